@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(wherry VERSION 0.1.0 LANGUAGES C CXX)
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Libraries.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(src)
+
+set(WHERRY_ENGINES "wasmtime" CACHE STRING "The shims to build, from the folders of engines/")
+foreach(engine IN LISTS WHERRY_ENGINES)
+  add_subdirectory(engines/${engine})
+endforeach()
+
+set(WHERRY_PARTS "" CACHE STRING "What to build beside the shims: cli, bench, tests")
+foreach(part IN LISTS WHERRY_PARTS)
+  add_subdirectory(${part})
+endforeach()
+
+include(cmake/Install.cmake OPTIONAL)

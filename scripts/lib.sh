@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Shared by the project's scripts.
+
+WHERRY_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Outside the checkout, so that a second clone reuses what the first one built.
+WHERRY_DEPS=${WHERRY_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/wherry-build}
+export WHERRY_ROOT WHERRY_DEPS
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+need() { "$WHERRY_ROOT/scripts/need" "$@"; }
+
+require_root() { [ "$(id -u)" = 0 ] || die "$1 needs root; run it with sudo"; }
+
+# Installs those of the named Debian packages that are missing.
+apt_install() {
+  local package missing=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  require_root "installing ${missing[*]}"
+  say "Installing ${missing[*]}"
+  mkdir -p "$WHERRY_DEPS"
+  (
+    flock 9
+    export DEBIAN_FRONTEND=noninteractive
+    apt-get update -qq || true
+    apt-get install -y -q --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
+  ) 9>"$WHERRY_DEPS/apt.lock" >&2 || die "cannot install ${missing[*]}"
+}

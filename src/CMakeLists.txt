@@ -1,0 +1,19 @@
+# Each folder may use only those above it.
+wherry_library(sys LINKS ${CRYPTO})
+wherry_library(oci LINKS wherry_sys)
+
+# What a shim links: the public headers, and the library behind them.
+add_library(wherry INTERFACE)
+add_library(wherry::wherry ALIAS wherry)
+target_compile_features(wherry INTERFACE cxx_std_20)
+target_include_directories(
+  wherry INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(wherry INTERFACE $<LINK_ONLY:wherry_oci>)
+
+# For executables that load no C++ library at run time. With nothing to relocate, their pages stay clean and shared.
+add_library(wherry_lean INTERFACE)
+add_library(wherry::lean ALIAS wherry_lean)
+set_target_properties(wherry_lean PROPERTIES EXPORT_NAME lean)
+if(NOT WHERRY_SANITIZE)
+  target_link_options(wherry_lean INTERFACE -no-pie -static-libstdc++ -static-libgcc)
+endif()

@@ -1,0 +1,60 @@
+#include "wherry/blob.h"
+
+#include <sys/mman.h>
+
+#include <mutex>
+
+#include "sys/fail.h"
+#include "sys/files.h"
+
+namespace wherry {
+
+struct Blob::State {
+  State(int descriptor, std::size_t length) : fd(descriptor), size(length) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (mapping != nullptr) ::munmap(mapping, size);
+  }
+
+  Fd fd;
+  std::size_t size;
+  std::mutex mutex;
+  void* mapping = nullptr;
+};
+
+Blob::Blob(int fd, std::size_t size) : state_(std::make_shared<State>(fd, size)) {}
+
+int Blob::fd() const { return state_->fd.get(); }
+std::size_t Blob::size() const { return state_->size; }
+std::string Blob::path() const { return fd_path(fd()); }
+
+Bytes Blob::bytes() const {
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->mapping == nullptr && size() > 0) {
+    void* mapping = ::mmap(nullptr, size(), PROT_READ, MAP_PRIVATE, fd(), 0);
+    if (mapping == MAP_FAILED) fail_errno("map {} bytes", size());
+    state_->mapping = mapping;
+  }
+  return {static_cast<const std::uint8_t*>(state_->mapping), size()};
+}
+
+Format format_of(Bytes bytes) {
+  using namespace std::string_view_literals;
+  std::string_view start = as_chars(bytes);
+  if (start.starts_with("\0asm\1\0\0\0"sv)) return Format::Module;
+  if (start.starts_with("\0asm"sv) && start.size() >= 8 && start.substr(6, 2) == "\1\0"sv) return Format::Component;
+  if (start.starts_with("\177ELF") || start.starts_with("#!")) return Format::Native;
+  if (constexpr auto byte_order_mark = "\xEF\xBB\xBF"sv; start.starts_with(byte_order_mark)) {
+    start.remove_prefix(byte_order_mark.size());
+  }
+  start = trim(start);
+  return start.starts_with('(') || start.starts_with(";;") ? Format::Text : Format::Other;
+}
+
+// Reads instead of mapping: a file on a volume can shrink, and a mapping would then kill the reader.
+Format format_of(const Blob& blob) {
+  return format_of(as_bytes(read_at(blob.fd(), 0, std::min<std::size_t>(blob.size(), 1024))));
+}
+
+}  // namespace wherry

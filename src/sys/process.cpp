@@ -1,0 +1,187 @@
+#include "sys/process.h"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "sys/fail.h"
+#include "sys/files.h"
+
+namespace wherry {
+namespace {
+
+constexpr std::size_t kKeptOutput = 16 << 10;
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const auto& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// All that the child needs, made beforehand: after a fork in a threaded process it may only make system calls.
+struct ExecPlan {
+  const char* path;
+  int executable_fd;
+  std::vector<char*> args;
+  std::vector<char*> env;
+  std::vector<int> fds;
+  int error_fd;
+};
+
+[[noreturn]] void exec_child(ExecPlan& plan) {
+  const int count = static_cast<int>(plan.fds.size());
+  // Everything first moves out of the way of the numbers about to be filled.
+  const auto lift = [count](int& fd) {
+    if (fd >= 0 && fd < count) fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count);
+  };
+  lift(plan.error_fd);
+  lift(plan.executable_fd);
+  std::ranges::for_each(plan.fds, lift);
+  bool ready = ::close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
+  for (int target = 0; ready && target < count; ++target) ready = ::dup2(plan.fds[target], target) == target;
+  if (ready) {
+    ::setsid();
+    (void)::signal(SIGPIPE, SIG_DFL);
+    sigset_t none{};
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    if (plan.executable_fd >= 0) {
+      ::execveat(plan.executable_fd, "", plan.args.data(), plan.env.data(), AT_EMPTY_PATH);
+    } else {
+      ::execve(plan.path, plan.args.data(), plan.env.data());
+    }
+  }
+  const int number = errno;
+  [[maybe_unused]] const auto written = ::write(plan.error_fd, &number, sizeof number);
+  ::_exit(127);
+}
+
+// False once the writers are gone or nothing is waiting.
+bool collect_output(int fd, std::string& output) {
+  std::array<char, 4096> chunk;
+  const auto count = ::read(fd, chunk.data(), chunk.size());
+  if (count > 0 && output.size() < kKeptOutput) output.append(chunk.data(), count);
+  return count > 0;
+}
+
+}  // namespace
+
+std::string ExitStatus::describe() const {
+  return signal != 0 ? text("was killed by signal {}", signal) : text("exited with {}", code);
+}
+
+Process& Process::operator=(Process&& other) noexcept {
+  std::swap(pid_, other.pid_);
+  std::swap(pidfd_, other.pidfd_);
+  return *this;
+}
+
+Process::~Process() {
+  if (!pidfd_) return;
+  signal(SIGKILL);
+  siginfo_t info{};
+  TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &info, WEXITED));
+}
+
+Process Process::adopt(pid_t pid) {
+  return {pid, Fd(check(::syscall(SYS_pidfd_open, pid, 0), "open process {}", pid))};
+}
+
+// The only possible failure is that the process has ended, which its owner learns by reaping it.
+void Process::signal(int number) const { ::syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0); }
+
+ExitStatus Process::reap() {
+  siginfo_t info{};
+  check(TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &info, WEXITED)), "wait for process {}", pid_);
+  pidfd_.reset();
+  return info.si_code == CLD_EXITED ? ExitStatus{.code = info.si_status} : ExitStatus{.signal = info.si_status};
+}
+
+Process spawn(const Command& command) {
+  const std::string& path = command.path.empty() ? command.args.at(0) : command.path;
+  Pipe error = make_pipe();
+  ExecPlan plan{path.c_str(), command.executable_fd, pointers_to(command.args), pointers_to(command.env),
+                command.fds,  error.write.get()};
+  const Fd null = open_file("/dev/null", O_RDWR);
+  plan.fds.resize(std::max<std::size_t>(plan.fds.size(), 3), -1);
+  std::ranges::replace(plan.fds, -1, null.get());
+
+  // posix_spawn offers neither a new PID namespace nor a cgroup, and moving into a cgroup later waits for RCU.
+  int pidfd = -1;
+  clone_args arguments{};
+  arguments.flags = command.clone_flags | CLONE_PIDFD | CLONE_CLEAR_SIGHAND;
+  arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
+  arguments.exit_signal = SIGCHLD;
+  if (command.cgroup_fd >= 0) {
+    arguments.flags |= CLONE_INTO_CGROUP;
+    arguments.cgroup = command.cgroup_fd;
+  }
+  const auto pid = static_cast<pid_t>(check(::syscall(SYS_clone3, &arguments, sizeof arguments), "start {}", path));
+  if (pid == 0) exec_child(plan);
+
+  Process child(pid, Fd(pidfd));
+  error.write.reset();
+  if (int number = 0; TEMP_FAILURE_RETRY(::read(error.read.get(), &number, sizeof number)) > 0) {
+    throw_errno(number, text("run {}", path));
+  }
+  return child;
+}
+
+RunResult run(Command command, Deadline deadline, const Cancellation* cancellation) {
+  Pipe pipe = make_pipe();
+  set_blocking(pipe.read.get(), false);
+  if (command.fds.empty()) command.fds.push_back(-1);
+  while (command.fds.size() < 3) command.fds.push_back(pipe.write.get());
+  Process child = spawn(command);
+  pipe.write.reset();
+
+  // The exit ends the wait, not the pipe's end, which a daemon left behind by the command could hold for ever.
+  RunResult result;
+  std::array<pollfd, 2> events{{{child.pidfd(), POLLIN, 0}, {pipe.read.get(), POLLIN, 0}}};
+  try {
+    while (events[0].revents == 0) {
+      if (Clock::now() >= deadline || !wait_for(events, deadline, cancellation)) {
+        fail(Code::DeadlineExceeded, "{} timed out", command.path.empty() ? command.args[0] : command.path);
+      }
+      if (events[1].revents != 0 && !collect_output(pipe.read.get(), result.output)) events[1].fd = -1;
+    }
+  } catch (const Error&) {
+    ::kill(-child.pid(), SIGKILL);
+    throw;
+  }
+  while (result.output.size() < kKeptOutput && collect_output(pipe.read.get(), result.output)) {
+  }
+  result.status = child.reap();
+  return result;
+}
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> entries;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+std::optional<std::string> environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::optional<std::string> find_executable(const std::string& name) {
+  if (name.find('/') != std::string::npos)
+    return ::access(name.c_str(), X_OK) == 0 ? std::optional(name) : std::nullopt;
+  const std::string search_path =
+      environment_value("PATH").value_or("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin");
+  for (const auto folder : split(search_path, ':')) {
+    if (auto found = find_executable(text("{}/{}", folder, name))) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace wherry

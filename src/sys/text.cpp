@@ -1,0 +1,47 @@
+#define FMT_HEADER_ONLY
+#include "sys/text.h"
+
+#include <fmt/format.h>
+
+namespace wherry {
+
+std::string format_erased(fmt::string_view pattern, fmt::format_args args) { return fmt::vformat(pattern, args); }
+
+std::vector<std::string_view> split(std::string_view whole, char separator) {
+  std::vector<std::string_view> parts;
+  while (!whole.empty()) {
+    const auto part = whole.substr(0, whole.find(separator));
+    if (!part.empty()) parts.push_back(part);
+    whole.remove_prefix(std::min(whole.size(), part.size() + 1));
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+std::string_view trim(std::string_view padded) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const auto first = padded.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return padded.substr(first, padded.find_last_not_of(blanks) - first + 1);
+}
+
+std::string quote(std::string_view raw) { return fmt::format("{:?}", raw); }
+
+std::string percent_decode(std::string_view encoded) {
+  std::string decoded;
+  for (const char* next = encoded.begin(); next != encoded.end(); ++next) {
+    auto byte = static_cast<unsigned char>(*next);
+    if (unsigned char escaped = 0;
+        byte == '%' && encoded.end() - next > 2 && std::from_chars(next + 1, next + 3, escaped, 16).ptr == next + 3) {
+      byte = escaped;
+      next += 2;
+    }
+    decoded.push_back(static_cast<char>(byte));
+  }
+  return decoded;
+}
+
+}  // namespace wherry
