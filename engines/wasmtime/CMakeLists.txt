@@ -1,0 +1,24 @@
+# The bridge is built while the library's C++ compiles. Only this folder's sources wait for it, for Wasmtime's headers.
+set(bridge ${CMAKE_CURRENT_BINARY_DIR}/bridge)
+set(bridge_library ${bridge}/libwherry_wasmtime_bridge.a)
+file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS bridge/src/*.rs)
+add_custom_command(
+  OUTPUT ${bridge_library}
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fetch-bridge ${bridge}
+  DEPENDS fetch-bridge bridge/Cargo.toml bridge/Cargo.lock ${bridge_sources}
+  COMMENT "Building Wasmtime and its bridge"
+  USES_TERMINAL VERBATIM)
+add_custom_target(wasmtime_bridge DEPENDS ${bridge_library})
+
+# The headers' version is that of the C API's crate, which may lag behind Wasmtime's.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bridge/Cargo.lock)
+file(READ bridge/Cargo.lock lock)
+string(REGEX MATCH "name = \"wasmtime\"\nversion = (\"[^\"]+\")" unused "${lock}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WHERRY_WASMTIME_VERSION=${CMAKE_MATCH_1})
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(containerd-shim-wasmtime-v1 ${sources})
+add_dependencies(containerd-shim-wasmtime-v1 wasmtime_bridge)
+target_include_directories(containerd-shim-wasmtime-v1 SYSTEM PRIVATE ${bridge}/include)
+target_link_libraries(containerd-shim-wasmtime-v1 PRIVATE wherry::wherry wherry::lean ${bridge_library})
+install(TARGETS containerd-shim-wasmtime-v1)

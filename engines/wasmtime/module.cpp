@@ -1,0 +1,97 @@
+#include "module.h"
+
+#include <algorithm>
+#include <wasmtime.hh>
+
+#include "errors.h"
+#include "guest.h"
+
+namespace wherry {
+namespace {
+
+constexpr std::string_view kWasi = "wasi_snapshot_preview1";
+constexpr std::string_view kInitialize = "_initialize";
+
+bool imports_poll(const wasmtime::Module& module) {
+  const auto imports = module.imports();
+  return std::any_of(imports.begin(), imports.end(), [](auto import) { return import.name() == "poll_oneoff"; });
+}
+
+// Checked before instantiation, so that no guest code runs for a wrong name.
+void require_function(const wasmtime::Module& module, const std::string& name) {
+  for (auto item : module.exports()) {
+    if (item.name() != name) continue;
+    const auto type = wasmtime::ExternType::from_export(item);
+    const auto* function = std::get_if<wasmtime::FuncType::Ref>(&type);
+    if (function == nullptr) break;
+    if (function->params().size() == 0) return;
+    throw Error(Code::InvalidArgument, "the exported function \"" + name + "\" takes parameters, so it cannot be run");
+  }
+  throw Error(Code::NotFound, "the module exports no function \"" + name + "\"");
+}
+
+// One run of a module.
+class Run {
+ public:
+  explicit Run(wasmtime::Engine& engine) : linker_(engine), store_(engine) {}
+
+  Outcome start(const wasmtime::Module& module, const RuntimeContext& context) {
+    const std::string& func = context.entrypoint().func;
+    require_function(module, func);
+    link_wasi(Guest(context), imports_poll(module));
+
+    auto instantiated = linker_.instantiate(store_, module);
+    if (!instantiated) {
+      const wasmtime::TrapError& failure = instantiated.err_ref();
+      if (exit_ || std::holds_alternative<wasmtime::Trap>(failure.data)) return ending(failure);
+      throw Error(Code::InvalidArgument, "instantiate the module: " + one_line(failure.message()));
+    }
+    wasmtime::Instance instance = instantiated.ok();
+    if (func != kInitialize) {
+      if (auto ended = call(instance, kInitialize)) return *ended;
+    }
+    return call(instance, func).value_or(Exit{});
+  }
+
+ private:
+  void link_wasi(const Guest& guest, bool polls) {
+    throw_if(bridge::wherry_set_wasi(store_.context().capi(), guest.get(), polls), Code::InvalidArgument,
+             "set up WASI");
+    value_of(linker_.define_wasi(), Code::Internal, "link WASI");
+
+    // Wasmtime's own proc_exit turns codes above 125 into traps.
+    auto proc_exit = [this](std::int32_t code) -> wasmtime::Result<std::monostate, wasmtime::Trap> {
+      exit_ = Exit{code & 0xff};
+      return wasmtime::Trap("exit");
+    };
+    linker_.allow_shadowing(true);
+    value_of(linker_.func_wrap(kWasi, "proc_exit", std::move(proc_exit)), Code::Internal, "link proc_exit");
+  }
+
+  // Empty if the function returned, or if there is none.
+  std::optional<Outcome> call(wasmtime::Instance instance, std::string_view name) {
+    const auto item = instance.get(store_, name);
+    const auto* function = item ? std::get_if<wasmtime::Func>(&*item) : nullptr;
+    if (function == nullptr) return std::nullopt;
+    auto called = function->call(store_, {});
+    if (called) return std::nullopt;
+    return ending(called.err_ref());
+  }
+
+  Outcome ending(const wasmtime::TrapError& failure) const {
+    if (exit_) return *exit_;
+    return Trap{failure.message()};
+  }
+
+  wasmtime::Linker linker_;
+  wasmtime::Store store_;
+  std::optional<Exit> exit_;
+};
+
+}  // namespace
+
+Outcome run_module(wasmtime::Engine& engine, const wasmtime::Module& module, const RuntimeContext& context) {
+  return Run(engine).start(module, context);
+}
+
+}  // namespace wherry
