@@ -1,0 +1,20 @@
+# The tool is copied onto nodes, so it takes these as archives and needs only the C library there.
+find_library(ARCHIVE libarchive.a REQUIRED)
+find_library(ZLIB libz.a REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS io/*.cpp image/*.cpp node/*.cpp)
+add_library(wherry_cli STATIC ${sources} completion.cpp)
+target_include_directories(wherry_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(wherry_cli PUBLIC wherry_oci ${ARCHIVE} ${ZLIB})
+
+add_executable(wherry_tool main.cpp)
+set_target_properties(wherry_tool PROPERTIES OUTPUT_NAME wherry)
+target_compile_definitions(wherry_tool PRIVATE WHERRY_TOOL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wherry_tool PRIVATE wherry_cli wherry::lean)
+
+set(tar_builder ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/oci-tar-builder)
+add_custom_command(
+  TARGET wherry_tool POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink wherry ${tar_builder} BYPRODUCTS ${tar_builder})
+
+install(TARGETS wherry_tool)
+install(PROGRAMS ${tar_builder} TYPE BIN)

@@ -1,0 +1,50 @@
+// The commands for images. docs/images.md describes them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace wherry::cli {
+
+enum class ImageFormat : std::uint8_t { Wasm, Artifact, Rootfs, Runwasi };
+
+struct PackRequest {
+  std::vector<std::string> wasm;  // The first is the entrypoint.
+  std::string tag;
+  std::string output;
+  ImageFormat format = ImageFormat::Wasm;
+  std::vector<std::string> files;        // SOURCE[:/DESTINATION]
+  std::vector<std::string> layers;       // TYPE=PATH
+  std::vector<std::string> env;          // NAME=VALUE
+  std::vector<std::string> annotations;  // KEY=VALUE
+  std::vector<std::string> args;
+  std::string export_name;
+  bool compress = false;
+};
+void pack(const PackRequest& request);
+
+// The flags of runwasi's oci-tar-builder.
+struct TarBuilderRequest {
+  std::string repo;
+  std::string name;
+  std::string tag;
+  std::string output;
+  std::vector<std::string> modules;
+  std::vector<std::string> layers;
+  std::string components;
+  bool as_artifact = false;
+};
+void build_tar(const TarBuilderRequest& request);
+
+struct ConvertRequest {
+  std::string input;
+  std::string output;
+  std::string tag;
+  std::string select;  // A name, tag or manifest digest, when the input holds several images.
+};
+void convert(const ConvertRequest& request);
+
+void inspect(const std::string& input, bool as_json);
+
+}  // namespace wherry::cli

@@ -1,0 +1,181 @@
+// The command lines of `wherry` and of its other name, `oci-tar-builder`.
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "completion.h"
+#include "image/commands.h"
+#include "io/terminal.h"
+#include "node/commands.h"
+#include "sys/files.h"
+
+namespace wherry::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+// CLI11 would let a list take the operands that follow it, and would split a value like `[a,b]`.
+void add_repeatable(CLI::App& command, const std::string& names, std::vector<std::string>& values,
+                    const std::string& form, const std::string& help) {
+  command.add_option(names, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+// The type's name lists the choices, which is where the completions find them.
+CLI::Option* add_choice(CLI::App& command, const std::string& names, std::string& value,
+                        const std::vector<std::string>& choices, const std::string& help) {
+  return command.add_option(names, value, help)
+      ->type_name(join(choices, "|"))
+      ->check(CLI::IsMember(choices).description(""));
+}
+
+void add_pack(CLI::App& tool) {
+  static const std::map<std::string, ImageFormat> formats{
+      {"wasm", ImageFormat::Wasm}, {"artifact", ImageFormat::Artifact}, {"rootfs", ImageFormat::Rootfs}};
+  const auto request = std::make_shared<PackRequest>();
+  const auto format = std::make_shared<std::string>("wasm");
+  CLI::App& command = *tool.add_subcommand("pack", "Write Wasm files as an OCI archive");
+  command.add_option("wasm", request->wasm, "Modules or components; the first is the entrypoint")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("-t,--tag", request->tag, "The image's name")->type_name("NAME")->required();
+  command.add_option("-o,--output", request->output, "The archive, or - for stdout")->type_name("FILE")->required();
+  add_choice(command, "--format", *format, {"wasm", "artifact", "rootfs"}, "The kind of image; wasm by default");
+  add_repeatable(command, "-f,--file", request->files, "SOURCE[:/DEST]", "Add a file or folder to the container");
+  add_repeatable(command, "-l,--layer", request->layers, "TYPE=FILE", "Add a layer of this media type");
+  add_repeatable(command, "-e,--env", request->env, "NAME=VALUE", "Set an environment variable");
+  add_repeatable(command, "--arg", request->args, "TEXT", "Add a default argument");
+  add_repeatable(command, "--annotation", request->annotations, "KEY=VALUE", "Annotate the manifest");
+  command.add_option("--export", request->export_name, "Call this export instead of the default")->type_name("NAME");
+  command.add_flag("--compress", request->compress, "Compress the layer of files");
+  command.callback([=] {
+    request->format = formats.at(*format);
+    pack(*request);
+  });
+}
+
+void add_convert(CLI::App& tool) {
+  const auto request = std::make_shared<ConvertRequest>();
+  request->input = request->output = "-";
+  CLI::App& command = *tool.add_subcommand("convert", "Make a Wasm artifact into an image that ctr and pods run");
+  command.add_option("input", request->input, "An OCI archive or layout; stdin by default")->type_name("PATH");
+  command.add_option("-o,--output", request->output, "The new archive; stdout by default")->type_name("FILE");
+  command.add_option("-t,--tag", request->tag, "The image's name; the input's by default")->type_name("NAME");
+  command.add_option("--select", request->select, "Which of several images: a name, tag or digest")->type_name("NAME");
+  command.callback([=] { convert(*request); });
+}
+
+void add_inspect(CLI::App& tool) {
+  const auto input = std::make_shared<std::string>();
+  CLI::App& command = *tool.add_subcommand("inspect", "Say what Wasm or an archive holds, and what can run it");
+  command.add_option("input", *input, "A Wasm file, an OCI archive or layout, or - for stdin")
+      ->type_name("PATH")
+      ->required();
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  command.callback([=] { inspect(*input, json->as<bool>()); });
+}
+
+CLI::App& add_node_command(CLI::App& parent, const std::string& name, const std::string& help, NodePaths& paths) {
+  CLI::App& command = *parent.add_subcommand(name, help);
+  command.add_option("-c,--config", paths.config, "containerd's configuration, or k3s's template")->type_name("FILE");
+  return command;
+}
+
+CLI::App& with_shim_dir(CLI::App& command, NodePaths& paths) {
+  command.add_option("--shim-dir", paths.shim_dir, "Look for shims only in this folder")->type_name("FOLDER");
+  return command;
+}
+
+void add_setup(CLI::App& tool, NodePaths& paths) {
+  const auto add_edit = [&](CLI::App& command, void (*edit)(const NodePaths&, bool)) {
+    const CLI::Option* dry_run = command.add_flag("-n,--dry-run")->description("Show the changes without making them");
+    command.callback([=, &paths] { edit(paths, dry_run->as<bool>()); });
+  };
+  add_edit(with_shim_dir(add_node_command(tool, "install", "Register the shims with containerd", paths), paths),
+           install);
+  add_edit(add_node_command(tool, "uninstall", "Take out what install added", paths), uninstall);
+}
+
+CommandSummary summarize(const CLI::App& command) {
+  CommandSummary summary{command.get_name(), command.get_description(), {}, {}, {}};
+  for (const CLI::Option* option : command.get_options()) {
+    FlagSummary flag{{}, option->get_description(), option->get_items_expected_max() > 0, {}};
+    const std::string type = option->get_type_name();
+    if (const auto choices = split(type, '|'); choices.size() > 1) flag.choices.assign(choices.begin(), choices.end());
+    for (const auto& name : option->get_snames()) flag.names.push_back("-" + name);
+    for (const auto& name : option->get_lnames()) flag.names.push_back("--" + name);
+    if (flag.names.empty()) {
+      summary.choices = flag.choices;
+    } else {
+      summary.flags.push_back(flag);
+    }
+  }
+  for (const CLI::App* subcommand : command.get_subcommands({})) summary.subcommands.push_back(summarize(*subcommand));
+  return summary;
+}
+
+void add_completion(CLI::App& tool) {
+  const auto shell = std::make_shared<std::string>();
+  CLI::App& command = *tool.add_subcommand("completion", "Print a shell's completion script");
+  add_choice(command, "shell", *shell, {"bash", "zsh", "fish"}, "The shell")->required();
+  command.callback([=, &tool] { write_all(STDOUT_FILENO, completion_script(*shell, summarize(tool)), "the output"); });
+}
+
+void define_wherry(CLI::App& tool, NodePaths& paths) {
+  tool.description("Package Wasm as images, and set up a node to run them")->require_subcommand(0, 1);
+  add_pack(tool);
+  add_convert(tool);
+  add_inspect(tool);
+  add_setup(tool, paths);
+  add_completion(tool);
+  tool.callback([&] {
+    if (tool.get_subcommands().empty()) throw CLI::CallForHelp();
+  });
+}
+
+void define_tar_builder(CLI::App& tool) {
+  const auto request = std::make_shared<TarBuilderRequest>();
+  tool.description("Write REPO/NAME:TAG as an OCI archive, with the flags of runwasi's tool");
+  tool.add_option("-r,--repo", request->repo, "The image's repository")->required();
+  tool.add_option("-n,--name", request->name, "The image's name; the entrypoint is NAME.wasm")->required();
+  tool.add_option("-t,--tag", request->tag, "The image's tag")->required();
+  tool.add_option("-o,--out-path", request->output, "The archive; NAME.tar by default")->type_name("FILE");
+  add_repeatable(tool, "-m,--module", request->modules, "FILE", "Add a module or component");
+  add_repeatable(tool, "-l,--layer", request->layers, "TYPE=FILE", "Add a layer of this media type");
+  tool.add_option("-c,--components", request->components, "Add the .wasm files of a folder")->type_name("FOLDER");
+  tool.add_flag("-a,--as-artifact", request->as_artifact, "Write a CNCF Wasm OCI artifact");
+  tool.callback([=] { build_tar(*request); });
+}
+
+int run_tool(int argc, char** argv) {
+  const bool tar_builder = argc > 0 && std::filesystem::path(argv[0]).filename() == "oci-tar-builder";
+  NodePaths paths;
+  CLI::App tool("", tar_builder ? "oci-tar-builder" : "wherry");
+  tool.set_version_flag("-V,--version", "wherry " WHERRY_TOOL_VERSION);
+  if (tar_builder) {
+    define_tar_builder(tool);
+  } else {
+    define_wherry(tool, paths);
+  }
+  try {
+    tool.parse(argc, argv);
+    return 0;
+  } catch (const CLI::RuntimeError& error) {
+    return error.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return tool.exit(error) == 0 ? 0 : kBadUsage;
+  }
+}
+
+}  // namespace
+}  // namespace wherry::cli
+
+int main(int argc, char** argv) {
+  try {
+    return wherry::cli::run_tool(argc, argv);
+  } catch (const std::exception& error) {
+    wherry::cli::remark("error: {}", std::string_view(error.what()));
+    return wherry::cli::kFailed;
+  }
+}

@@ -1,0 +1,91 @@
+#include "node/shims.h"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <map>
+
+#include "sys/fail.h"
+#include "sys/files.h"
+#include "sys/process.h"
+
+namespace wherry::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = "containerd-shim-";
+constexpr std::string_view kSuffix = "-v1";
+constexpr std::string_view kServicePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+// An engine's name becomes a RuntimeClass's handler, which is a DNS label.
+std::optional<std::string> engine_of(std::string_view file) {
+  if (file.size() <= kPrefix.size() + kSuffix.size() || !file.starts_with(kPrefix) || !file.ends_with(kSuffix))
+    return {};
+  const std::string engine(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
+  if (engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) return {};
+  return engine;
+}
+
+// runwasi's shims have the same names.
+bool is_ours(const std::string& path) {
+  if (!fs::is_regular_file(path) || !find_executable(path)) return false;
+  try {
+    const RunResult result = run({.args = {path, "-v"}, .env = own_environment()}, after(std::chrono::seconds(30)));
+    return result.status.number() == 0 && ::strcasestr(result.output.c_str(), "wherry") != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<fs::path> folders_to_search(const std::string& folder) {
+  if (!folder.empty()) return {fs::absolute(folder).lexically_normal()};
+  std::error_code no_proc;
+  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", no_proc).parent_path()};
+  const std::string search_path = text("{}:{}", environment_value("PATH").value_or(""), kServicePath);
+  std::ranges::copy(split(search_path, ':'), std::back_inserter(folders));
+  std::erase_if(folders, [](const fs::path& path) { return path.is_relative(); });
+  return folders;
+}
+
+}  // namespace
+
+std::string Shim::runtime_type() const { return text("io.containerd.{}.v1", engine); }
+
+std::optional<std::string> Shim::default_path() const {
+  for (const auto folder : split(kServicePath, ':')) {
+    if (auto found = find_executable(text("{}/{}{}{}", folder, kPrefix, engine, kSuffix))) return found;
+  }
+  return std::nullopt;
+}
+
+bool Shim::is_at(const std::string& other_path) const {
+  std::error_code missing;
+  return fs::equivalent(path, other_path, missing);
+}
+
+std::vector<Shim> find_shims(const std::string& folder) {
+  std::map<std::string, std::string> paths;
+  for (const fs::path& place : folders_to_search(folder)) {
+    if (::access(place.c_str(), R_OK) != 0) continue;
+    for (const auto& name : list_dir(open_file(place, O_RDONLY).get())) {
+      const auto engine = engine_of(name);
+      if (engine && !paths.contains(*engine) && is_ours(place / name)) paths[*engine] = place / name;
+    }
+  }
+  std::vector<Shim> shims;
+  shims.reserve(paths.size());
+  for (const auto& [engine, path] : paths) shims.push_back({engine, path});
+  return shims;
+}
+
+std::vector<Shim> require_shims(const std::string& folder) {
+  std::vector<Shim> shims = find_shims(folder);
+  if (shims.empty()) {
+    fail(Code::NotFound, "found no Wherry shim {}; install the shims, or name their folder with --shim-dir",
+         folder.empty() ? "beside this tool or on the PATH" : "in " + folder);
+  }
+  return shims;
+}
+
+}  // namespace wherry::cli

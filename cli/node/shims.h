@@ -1,0 +1,27 @@
+// Finding the shims on this node that are Wherry's or were built with its library.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace wherry::cli {
+
+struct Shim {
+  std::string engine;
+  std::string path;
+
+  std::string runtime_type() const;
+
+  // What containerd runs for that type, with the PATH that systemd gives it.
+  std::optional<std::string> default_path() const;
+  bool is_at(const std::string& other_path) const;
+};
+
+// The first of each engine: in `folder`, or if that is empty, beside this tool and then on the PATH.
+std::vector<Shim> find_shims(const std::string& folder);
+
+// The same, but finding none is an error.
+std::vector<Shim> require_shims(const std::string& folder);
+
+}  // namespace wherry::cli
