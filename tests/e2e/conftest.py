@@ -12,6 +12,7 @@ from support.cri import Cri
 from support.ctr import Ctr
 from support.host import Host
 from support.leaks import no_leaks
+from support.tasks import Tasks
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -133,3 +134,9 @@ def cri(containerd: Containerd, engine: str) -> Iterator[Cri]:
     client = Cri(containerd, engine)
     yield client
     client.remove_pods()
+
+
+@pytest.fixture
+def tasks(containerd: Containerd, engine: str) -> Iterator[Tasks]:
+    with contextlib.closing(Tasks(containerd, engine)) as driver:
+        yield driver

@@ -5,6 +5,7 @@ import pytest
 from support.guests import native
 from support.images import busybox_image, rootfs_image
 from support.leaks import resources
+from support.tasks import NATIVE
 
 pytestmark = [pytest.mark.engines("runc"), pytest.mark.both_containerds]
 
@@ -21,3 +22,11 @@ def test_a_pod_runs(cri):
     container = cri.start(cri.run_pod(), busybox_image(), "sh", "-c", "echo hello; exit 3")
     assert cri.wait(container).exit_code == 3
     assert cri.logs(container) == "hello\n"
+
+
+def test_the_task_driver_agrees_with_containerds_own_shim(tasks):
+    task = tasks.idle(NATIVE)
+    assert task.exec(NATIVE, "echo", "one", "exit", "3").finish().stdout == "one\n"
+    task.kill()
+    assert task.finish().returncode == 137
+    assert tasks.events.topics(task.id) == ["create", "start", "exec-added", "exec-started", "exit", "exit", "delete"]

@@ -22,7 +22,7 @@ def need(name: str) -> Path:
 
 
 def cached(name: str, inputs: Iterable[bytes | str], make: Callable[[Path], object]) -> Path:
-    """Returns the file `name` that `make` writes, which is kept beside the dependencies for as long as `inputs` hold."""
+    """Returns the file `name` that `make` writes, kept beside the dependencies for as long as `inputs` hold."""
     key = hashlib.sha256(repr(list(inputs)).encode()).hexdigest()[:16]
     result = need("test-host").parent / "built" / key / name
     result.parent.mkdir(parents=True, exist_ok=True)
