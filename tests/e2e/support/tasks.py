@@ -21,7 +21,9 @@ from support.protocols import RpcError, Service, message, pack, serialize_any, u
 from support.specs import Spec
 from support.stdio import Input, Output
 from support.ttrpc import Client, EventSink
+from support.wait import PATIENCE
 
+_BOOTSTRAP = "containerd.runtime.bootstrap.v1.Bootstrap"
 CREATED, RUNNING, STOPPED, PAUSED = 1, 2, 3, 4
 SANDBOX_ID = "io.kubernetes.cri.sandbox-id"
 # What each bundle holds: tests/guests/probe.c as Wasm and as a native program, and a shell.
@@ -100,39 +102,27 @@ class Task(Process):
         if tasks.engine == "runc":
             self._options = pack("containerd.runc.v1.Options", systemd_cgroup=tasks.containerd.systemd)
 
-    def shim_command(self, action: str) -> list[Arg]:
-        flags: list[Arg] = [
-            "-namespace",
-            "default",
-            "-address",
-            ADDRESS,
-            "-publish-binary",
-            "containerd",
-            "-id",
-            self.id,
-        ]
+    def run_shim(self, action: str) -> bytes:
+        """Runs the shim's `start` or `delete`, and returns its output."""
+        flags: list[Arg] = ["-namespace", "default", "-address", ADDRESS, "-id", self.id]
+        flags += ["-publish-binary", "containerd"]
         if action == "delete":
             flags += ["-bundle", self.bundle]
-        return [shim_path(self._tasks.engine), *flags, action]
+        env = {"TTRPC_ADDRESS": str(self._tasks.events.address), "NAMESPACE": "default", **self._tasks.env}
+        # `timeout` gives the shim a parent inside the host, which runc's shim looks up.
+        command = "timeout", "--foreground", int(PATIENCE), shim_path(self._tasks.engine), *flags, action
+        request = self._start_request() if action == "start" else b""
+        done = self.host.run(*command, cwd=self.bundle, env=env, input=request, text=False)
+        assert action != "start" or not done.stderr, "containerd would take this for part of the address"
+        return bytes(done.stdout)
 
-    def run_shim(self, action: str, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[bytes]:
-        env = {
-            "TTRPC_ADDRESS": str(self._tasks.events.address),
-            "NAMESPACE": "default",
-            **self._tasks.env,
-            **(env or {}),
-        }
-        options = serialize_any(self._options) if action == "start" else b""
-        return self.host.run(*self.shim_command(action), cwd=self.bundle, env=env, input=options, text=False)
-
-    def launch(self, env: Mapping[str, str] | None = None) -> None:
+    def launch(self) -> None:
         (self.bundle / "config.json").write_text(json.dumps(self.spec))
+        reply = self.run_shim("start")
         if self._tasks.engine == "runc":
-            self.address = self._launch_runc()
+            self.address = str(message(f"{_BOOTSTRAP}Result").FromString(reply).address)
         else:
-            started = self.run_shim("start", env)
-            assert started.stderr == b""
-            self.address = started.stdout.decode()
+            self.address = reply.decode()
         self.connect()
 
     def connect(self) -> None:
@@ -191,17 +181,16 @@ class Task(Process):
         super().close()
         self.log.close()
 
-    def _launch_runc(self) -> str:
-        parameters = message("containerd.runtime.bootstrap.v1.BootstrapParams")(
+    def _start_request(self) -> bytes:
+        if self._tasks.engine != "runc":
+            return serialize_any(self._options)
+        parameters = message(f"{_BOOTSTRAP}Params")(
             instance_id=self.id,
             namespace="default",
             containerd_grpc_address=ADDRESS,
             containerd_ttrpc_address=str(self._tasks.events.address),
         )
-        env = {"TTRPC_ADDRESS": str(self._tasks.events.address)}
-        command = self.shim_command("start")
-        started = self.host.run(*command, cwd=self.bundle, env=env, input=parameters.SerializeToString(), text=False)
-        return str(message("containerd.runtime.bootstrap.v1.BootstrapResult").FromString(started.stdout).address)
+        return bytes(parameters.SerializeToString())
 
 
 class Tasks:
