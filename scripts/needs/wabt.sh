@@ -1,3 +1,3 @@
 # shellcheck shell=bash disable=SC2034
-# The library that assembles WAT text for the WasmEdge shim, and that the example shim interprets with.
+# The library that assembles WAT text for the WasmEdge shim.
 packages=(wabt)

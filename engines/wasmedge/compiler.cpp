@@ -1,0 +1,54 @@
+// wherry-wasmedge-compile: the only executable that loads LLVM.
+#include "binary.h"
+#include "engine.h"
+#include "files.h"
+#include "loader.h"
+#include "wherry/shim_main.h"
+
+namespace wherry::wasmedge {
+namespace {
+
+class Compiler final : public WasmEdge {
+ public:
+  // Writes a shared object, whose pages replicas share. A valid module that WasmEdge can only interpret is written as
+  // it is, so that no later start tries again.
+  void compile(const CompileJob& job) override {
+    divert_log();
+    const CompileInput& input = job.inputs.front();
+    const std::vector<std::uint8_t> plain = plain_module(input.blob.bytes(), input.name);
+    load_for_interpreter(plain, job.options, input.name);
+
+    const Config config = make_config(job.options, Mode::Compiled);
+    WasmEdge_ConfigureCompilerSetOutputFormat(config.get(), WasmEdge_CompilerOutputFormat_Native);
+    WasmEdge_ConfigureCompilerSetOptimizationLevel(config.get(), WasmEdge_CompilerOptimizationLevel_O2);
+    const Owned<WasmEdge_CompilerContext, WasmEdge_CompilerDelete> compiler(WasmEdge_CompilerCreate(config.get()));
+    if (!compiler) throw Error(Code::FailedPrecondition, "compile " + input.name + ": WasmEdge was built without LLVM");
+
+    constexpr const char* kOutput = "module.so";
+    const WasmEdge_Result result = WasmEdge_CompilerCompileFromBytes(compiler.get(), lend(plain, input.name), kOutput);
+    if (refused_as_invalid(result)) {
+      log(LogLevel::Warn, "WasmEdge compiles neither GC nor exceptions, so " + input.name + " stays interpreted");
+      job.write(plain);
+      return;
+    }
+    throw_if(result, Code::Internal, "compile " + input.name);
+    const std::string code = contents_of(kOutput);
+    if (code.empty()) throw Error(Code::Internal, "compile " + input.name + ": WasmEdge's linker wrote nothing");
+    job.write({reinterpret_cast<const std::uint8_t*>(code.data()), code.size()});
+  }
+
+ private:
+  // A code's second byte is the phase: 1 is loading, and 2 validation.
+  static bool refused_as_invalid(WasmEdge_Result result) {
+    const std::uint32_t phase = WasmEdge_ResultGetCode(result) >> 8U;
+    return phase == 1 || phase == 2;
+  }
+};
+
+}  // namespace
+}  // namespace wherry::wasmedge
+
+int main(int argc, char** argv) {
+  wherry::wasmedge::Compiler engine;
+  return wherry::shim_main(engine, argc, argv);
+}

@@ -1,0 +1,33 @@
+#include "files.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+#include "wherry/error.h"
+
+namespace wherry::wasmedge {
+
+std::string revision_of(const std::filesystem::path& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return {};
+  return std::to_string(status.st_size) + "-" + std::to_string(status.st_ctim.tv_sec) + "." +
+         std::to_string(status.st_ctim.tv_nsec);
+}
+
+std::string contents_of(const std::filesystem::path& file) {
+  std::ostringstream contents;
+  contents << std::ifstream(file, std::ios::binary).rdbuf();
+  return std::move(contents).str();
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+void check_call(long result, const std::string& operation) {
+  if (result < 0) throw Error(Code::Internal, operation + ": " + last_error());
+}
+
+}  // namespace wherry::wasmedge

@@ -1,0 +1,31 @@
+// Configuring WasmEdge, and loading modules.
+#pragma once
+
+#include <string>
+
+#include "api.h"
+#include "wherry/blob.h"
+#include "wherry/options.h"
+
+namespace wherry::wasmedge {
+
+enum class Mode : std::uint8_t { Interpreted, Compiled };
+
+// Mode::Compiled leaves out the proposals that WasmEdge can only interpret.
+Config make_config(const Options& options, Mode mode);
+
+struct Program {
+  Module module;
+  Mode mode = Mode::Interpreted;
+  bool uses_gc = false;
+};
+
+// Loads and validates what plain_module() returned.
+Program load_for_interpreter(Bytes plain, const Options& options, const std::string& name);
+
+// Maps a shared object that our compiler wrote. Throws Code::DataLoss.
+Program load_compiled(const Blob& code, const Options& options);
+
+WasmEdge_Bytes lend(Bytes plain, const std::string& name);
+
+}  // namespace wherry::wasmedge

@@ -1,0 +1,125 @@
+#include "plugins.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <sstream>
+
+#include "preload.h"
+
+namespace wherry::wasmedge {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kPathVariable = "WASMEDGE_PLUGIN_PATH";
+
+std::string letters_of(std::string_view name) {
+  std::string letters;
+  for (const unsigned char c : name) {
+    if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
+  }
+  return letters;
+}
+
+// Trying libwasmedgePluginWasmEdgeZlib.so first for `wasmedge_zlib` spares a small container the loading of PyTorch.
+bool named_after(const fs::path& file, const Names& imports) {
+  const std::string letters = letters_of(file.stem().string());
+  return std::any_of(imports.begin(), imports.end(),
+                     [&](const std::string& import) { return letters.ends_with(letters_of(import)); });
+}
+
+// Plugins read their settings from the process's environment.
+void export_settings(const RuntimeContext& context) {
+  for (const std::string& entry : context.envs()) {
+    const std::size_t equals = entry.find('=');
+    if (!entry.starts_with("WASMEDGE_") || equals == std::string::npos) continue;
+    ::setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 1);
+  }
+}
+
+}  // namespace
+
+void Plugins::search(const std::vector<std::string>& places, const std::string& whose,
+                     const std::function<Names(const fs::path&)>& offer) {
+  for (const std::string& place : places) {
+    if (missing_.empty()) return;
+    looked_.append("\n  ").append(place).append(" ").append(whose).append(":");
+    std::vector<fs::path> files;
+    try {
+      files = plugin_files(place);
+      if (files.empty()) looked_ += " no .so file";
+    } catch (const Error& error) {
+      looked_.append(" ").append(error.what());
+    }
+    std::stable_partition(files.begin(), files.end(),
+                          [&](const fs::path& file) { return named_after(file, missing_); });
+    for (const fs::path& file : files) {
+      if (missing_.empty()) return;
+      looked_ += "\n    " + file.string() + ": ";
+      try {
+        const Names offered = offer(file);
+        for (const std::string& name : offered) missing_.erase(name);
+        looked_ += "offers " + listed(offered, "\"");
+      } catch (const Error& error) {
+        looked_ += error.what();
+      }
+    }
+  }
+}
+
+void Plugins::load_from_host(const Names& imports, const Options& options) {
+  missing_ = imports;
+  if (options.plugin_dirs.empty()) looked_ += "\n  on the host: the option plugin_dirs names no folder";
+
+  // Indexing forks, so it all comes before any plugin can start a thread.
+  std::vector<std::pair<fs::path, Names>> chosen;
+  search(options.plugin_dirs, "on the host", [&](const fs::path& file) {
+    Names offered = indexed_imports(file, options.cache_dir);
+    const bool wanted =
+        std::any_of(offered.begin(), offered.end(), [&](auto& name) { return missing_.contains(name); });
+    if (wanted) chosen.emplace_back(file, offered);
+    return offered;
+  });
+  for (const auto& [file, offered] : chosen) {
+    try {
+      from_host_.emplace_back(file);
+    } catch (const Error& error) {
+      throw Error(error.code(),
+                  "load the host's plugin " + file.string() + " for " + listed(offered, "\"") + ": " + error.what());
+    }
+  }
+}
+
+Names Plugins::add_instances(const Plugin& plugin, const RuntimeContext& context) {
+  if (plugin.name() == "wasi_nn") preload_models(context);
+  Names offered;
+  for (Instance* instance : plugin.instantiate()) {
+    instances_.emplace(*offered.insert(import_name(instance)).first, instance);
+  }
+  return offered;
+}
+
+void Plugins::load_from_container(const RuntimeContext& context) {
+  std::vector<std::string> places;
+  std::istringstream path(context.env(kPathVariable).value_or(""));
+  for (std::string place; std::getline(path, place, ':');) {
+    if (!place.empty()) places.push_back(place);
+  }
+  if (!context.options().allow_native) {
+    looked_ += "\n  in the container: not searched, because the option allow_native is false";
+  } else if (places.empty()) {
+    looked_ += std::string("\n  in the container: ") + kPathVariable + " is not set";
+  } else {
+    search(places, "in the container", [&](const fs::path& file) { return add_instances(Plugin(file), context); });
+  }
+}
+
+const std::map<std::string, Instance*>& Plugins::instantiate(const RuntimeContext& context) {
+  export_settings(context);
+  for (const Plugin& plugin : from_host_) add_instances(plugin, context);
+  load_from_container(context);
+  return instances_;
+}
+
+}  // namespace wherry::wasmedge
