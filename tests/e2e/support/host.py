@@ -98,6 +98,8 @@ class Host:
 
     def processes(self) -> dict[int, list[str]]:
         """The command line of each process, but for the kernel's threads."""
+        for child in self._children:
+            child.poll()  # One that has ended would show as a zombie.
         found = {}
         for entry in self.path("/proc").iterdir():
             with contextlib.suppress(OSError):
