@@ -1,6 +1,6 @@
 """One cluster for this folder's tests.
 
-A pod takes seconds to start, so a test names its objects with the marker `given`, and those of a file start side by side.
+A pod takes seconds to start, so tests name their objects with the marker `given`, and a file's start side by side.
 """
 
 from collections.abc import Iterator
