@@ -32,6 +32,16 @@ def wat(text: str, name: str = "app") -> Path:
     return _build(f"{name}.wasm", text.encode(), "wat2wasm", "--enable-all", "--debug-names", "-")
 
 
+def module_text(body: str) -> str:
+    """A module in which `body` may call $exit."""
+    exit_import = '(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))'
+    return f'(module {exit_import} (memory (export "memory") 1) {body})'
+
+
+def exits_with(code: int) -> bytes:
+    return wat(module_text(f'(func (export "_start") (call $exit (i32.const {code})))')).read_bytes()
+
+
 @functools.cache
 def native(source: str | Path) -> Path:
     """The same C file as a static Linux program."""
@@ -44,3 +54,24 @@ def unique(module: Path, salt: str) -> bytes:
     name = salt.encode()
     assert len(name) < 127
     return module.read_bytes() + bytes([0, len(name) + 1, len(name)]) + name
+
+
+def _sized(content: bytes, count: int | None = None) -> bytes:
+    """The content after its length, or after `count`, as LEB128 padded to five bytes."""
+    number = len(content) if count is None else count
+    return bytes((number >> shift) & 0x7F | (0x80 if shift < 28 else 0) for shift in range(0, 35, 7)) + content
+
+
+def laborious(functions: int) -> bytes:
+    """A valid module that does nothing, and takes a compiler about a second for every ten functions."""
+    # Each step loads, multiplies and stores, which no optimiser can fold.
+    step = bytes.fromhex("4100 4104 280200 280200 4103 6c 360200")
+    bodies = _sized(b"\0\x0b") + _sized(b"\0" + step * 4000 + b"\x0b") * functions
+    sections = {
+        1: b"\1\x60\0\0",
+        3: _sized(bytes(functions + 1)),
+        5: b"\1\0\1",
+        7: b"\2\6_start\0\0\6memory\2\0",
+        10: _sized(bodies, functions + 1),
+    }
+    return b"\0asm\1\0\0\0" + b"".join(bytes([number]) + _sized(body) for number, body in sections.items())

@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,20 @@ CREATED, RUNNING, STOPPED, PAUSED = 1, 2, 3, 4
 SANDBOX_ID = "io.kubernetes.cri.sandbox-id"
 # What each bundle holds: tests/guests/probe.c as Wasm and as a native program, and a shell.
 PROBE, NATIVE, SHELL = "/probe.wasm", "/probe", ("/bin/busybox", "sh", "-c")
+
+
+def counted(lines: int) -> str:
+    """What the probe's `count` and `tick` print."""
+    return "".join(f"{line:07}\n" for line in range(lines))
+
+
+def status_of(call: Callable[..., object], *args: Any, **fields: Any) -> int:
+    """The call's status code, which is 0 for success."""
+    try:
+        call(*args, **fields)
+    except RpcError as error:
+        return error.code
+    return 0
 
 
 def _json_any(name: str, value: Spec) -> dict[str, Any]:
@@ -125,6 +139,12 @@ class Task(Process):
             self.address = reply.decode()
         self.connect()
 
+    def join(self, other: "Task") -> None:
+        """Takes another task's shim without running `start`, as some versions of containerd do."""
+        (self.bundle / "config.json").write_text(json.dumps(self.spec))
+        self.address = other.address
+        self.connect()
+
     def connect(self) -> None:
         self.client = Client(self.host.path(self.address.removeprefix("unix://")))
         version = 3 if self._tasks.engine == "runc" else 2
@@ -164,6 +184,12 @@ class Task(Process):
     @property
     def shim_pid(self) -> int:
         return int(self.api.Connect(id=self.id).shim_pid)
+
+    def shut_down(self) -> str:
+        """Ends the shim of a deleted task, and returns its log."""
+        with contextlib.suppress(RpcError):
+            self.api.Shutdown(id=self.id)
+        return self.log.all()
 
     def close(self) -> None:
         """Ends the task in whatever state it is, as containerd would."""
@@ -248,8 +274,18 @@ class Tasks:
     def run(self, *args: str, **bundle: Any) -> subprocess.CompletedProcess[str]:
         return self.start(*args, **bundle).finish()
 
+    def forget(self, task: Task) -> None:
+        """Frees what a deleted task holds, without running the shim's `delete`."""
+        self._tasks.remove(task)
+        if task.client:
+            task.client.close()
+        task.client = None
+        task.close()
+        shutil.rmtree(task.bundle)
+
     def close(self) -> None:
-        for task in reversed(self._tasks):
+        while self._tasks:
+            task = self._tasks.pop()
             print(task.log.so_far(), task.stderr.so_far()[-2000:], sep="", end="")
             task.close()
         self.events.close()

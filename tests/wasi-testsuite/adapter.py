@@ -1,0 +1,58 @@
+"""Tells wasi-testsuite's runner how to run one test with `ctr run`."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from support import specs
+from support.deps import runtime_name
+
+ENGINE = os.environ["WHERRY_ENGINE"]
+# The runner takes a server's address from the first line of its stderr.
+ANNOUNCE = '(until ss -Hltn sport 8080 | grep -q .; do sleep 0.05; done; echo http://127.0.0.1:8080 >&2) & exec "$@"'
+
+
+def get_name() -> str:
+    return "wherry"
+
+
+def get_version() -> str:
+    return ENGINE
+
+
+def get_wasi_versions() -> list[str]:
+    return ["wasm32-wasip1", "wasm32-wasip3"]
+
+
+def get_wasi_worlds() -> list[str]:
+    return ["wasi:cli/command", "wasi:http/service"]
+
+
+def get_timeout_seconds() -> float:
+    return 60
+
+
+def compute_argv(
+    test: str, invocation: tuple[list[str], dict[str, str], Path | None], proposals: list[str], world: str, version: str
+) -> list[str]:
+    args, env, root = invocation
+    bundle = Path(tempfile.mkdtemp(dir="/var/lib"))
+    rootfs = bundle / "rootfs"
+    if root:
+        shutil.copytree(root, rootfs, symlinks=True)
+    rootfs.mkdir(exist_ok=True)
+    shutil.copy(test, rootfs)
+
+    name = Path(test).stem.replace("_", "-")
+    changes = {
+        "root": {"path": str(rootfs)},
+        "process": {"env": [f"{key}={value}" for key, value in env.items()]},
+        "annotations": {} if root else {"wherry/preopens": ""},
+        # The runner's clients and servers are on the host's loopback.
+        "linux": {"namespaces": [each for each in specs.namespaces() if each["type"] != "network"]},
+    }
+    (bundle / "spec.json").write_text(json.dumps(specs.merge(specs.default(Path(test).name, *args), changes)))
+    command = ["ctr", "run", "--rm", "--runtime", runtime_name(ENGINE), "--config", str(bundle / "spec.json"), name]
+    return ["sh", "-c", ANNOUNCE, "announce", *command] if world == "wasi:http/service" else command
