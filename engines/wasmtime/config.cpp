@@ -1,8 +1,10 @@
 #include "config.h"
 
+#include "errors.h"
+
 namespace wherry {
 
-wasmtime::Config make_config(const Options& options) {
+wasmtime::Config make_config(const Options& options, bridge::Outline outline) {
   wasmtime::Config config;
 
   // A proposal that builds on another goes with it.
@@ -20,9 +22,20 @@ wasmtime::Config make_config(const Options& options) {
   config.wasm_multi_memory(options.enabled(Proposal::MultiMemory));
   config.wasm_wide_arithmetic(options.enabled(Proposal::WideArithmetic));
 
+  // Both cost speed, so only the guests that need them get them. Epochs let a server interrupt a request.
+  config.epoch_interruption(outline.handler);
+  config.concurrency_support(outline.concurrent);
+
   // Wasm backtraces follow frame pointers. Only native debuggers would read these tables.
   config.native_unwind_info(false);
   return config;
+}
+
+wasmtime::Engine make_runtime_engine(const Options& options, bridge::Outline outline, const bridge::Pool* pool) {
+  wasm_engine_t* engine = nullptr;
+  throw_if(bridge::wherry_runtime_engine_new(make_config(options, outline).capi(), pool, &engine),
+           Code::ResourceExhausted, "start Wasmtime");
+  return wasmtime::Engine(engine);
 }
 
 }  // namespace wherry

@@ -1,12 +1,17 @@
 // The settings that the compiler and the runtime must agree on.
 #pragma once
 
-#include <wasmtime/config.hh>
+#include <wasmtime/engine.hh>
 
+#include "bridge.h"
 #include "wherry/options.h"
 
 namespace wherry {
 
-wasmtime::Config make_config(const Options& options);
+// A module has the empty outline.
+wasmtime::Config make_config(const Options& options, bridge::Outline outline);
+
+// An engine for compiled code. `pool` may be null.
+wasmtime::Engine make_runtime_engine(const Options& options, bridge::Outline outline, const bridge::Pool* pool);
 
 }  // namespace wherry

@@ -8,6 +8,8 @@
 
 namespace wherry {
 
+std::vector<bridge::Text> lend_each(const std::vector<std::string>& strings);
+
 class Guest {
  public:
   explicit Guest(const RuntimeContext& context);

@@ -1,10 +1,11 @@
-#include "module.h"
-
+// Runs a core module with WASI preview 1.
 #include <algorithm>
 #include <wasmtime.hh>
 
+#include "config.h"
 #include "errors.h"
 #include "guest.h"
+#include "program.h"
 
 namespace wherry {
 namespace {
@@ -30,17 +31,19 @@ void require_function(const wasmtime::Module& module, const std::string& name) {
   throw Error(Code::NotFound, "the module exports no function \"" + name + "\"");
 }
 
-// One run of a module.
-class Run {
+class ModuleProgram final : public Program {
  public:
-  explicit Run(wasmtime::Engine& engine) : linker_(engine), store_(engine) {}
+  ModuleProgram(wasmtime::Engine engine, const Blob& compiled)
+      : module_(value_of(wasmtime::Module::deserialize_file(engine, compiled.path()), Code::DataLoss, kLoading)),
+        linker_(engine),
+        store_(engine) {}
 
-  Outcome start(const wasmtime::Module& module, const RuntimeContext& context) {
+  Outcome run(const RuntimeContext& context) override {
     const std::string& func = context.entrypoint().func;
-    require_function(module, func);
-    link_wasi(Guest(context), imports_poll(module));
+    require_function(module_, func);
+    link_wasi(Guest(context), imports_poll(module_));
 
-    auto instantiated = linker_.instantiate(store_, module);
+    auto instantiated = linker_.instantiate(store_, module_);
     if (!instantiated) {
       const wasmtime::TrapError& failure = instantiated.err_ref();
       if (exit_ || std::holds_alternative<wasmtime::Trap>(failure.data)) return ending(failure);
@@ -83,6 +86,7 @@ class Run {
     return Trap{failure.message()};
   }
 
+  wasmtime::Module module_;
   wasmtime::Linker linker_;
   wasmtime::Store store_;
   std::optional<Exit> exit_;
@@ -90,8 +94,8 @@ class Run {
 
 }  // namespace
 
-Outcome run_module(wasmtime::Engine& engine, const wasmtime::Module& module, const RuntimeContext& context) {
-  return Run(engine).start(module, context);
+std::unique_ptr<Program> load_module(const RuntimeContext& context, const Blob& compiled) {
+  return std::make_unique<ModuleProgram>(make_runtime_engine(context.options(), {}, nullptr), compiled);
 }
 
 }  // namespace wherry

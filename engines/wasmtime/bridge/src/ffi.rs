@@ -29,6 +29,18 @@ impl<T> Slice<T> {
     }
 }
 
+impl<T> From<&[T]> for Slice<T> {
+    fn from(items: &[T]) -> Self {
+        Self { data: items.as_ptr(), size: items.len() }
+    }
+}
+
+impl Slice<Text> {
+    pub fn strings(&self) -> Vec<String> {
+        self.items().iter().map(|item| item.text().into_owned()).collect()
+    }
+}
+
 impl Text {
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.items())

@@ -1,10 +1,17 @@
 //! What Wasmtime's C API lacks, behind the C interface that `../bridge.h` declares and documents.
-#![allow(clippy::missing_safety_doc, reason = "bridge.h states each contract")]
 
+mod compose;
 mod engine;
 mod ffi;
 mod guest;
+mod host;
+mod lookup;
 mod module;
+mod network;
+mod outgoing;
+mod outline;
 mod output;
+mod program;
+mod server;
 
 pub use wasmtime_c_api;
