@@ -28,7 +28,7 @@ PYTHON
 set -eu
 here=$(dirname "$0")
 [ ! -d "$1" ] || rmdir "$1"
-exec "$here/micromamba" create --quiet --yes --root-prefix "$here/../root" --override-channels --channel conda-forge --prefix "$@"
+exec "$here/micromamba" create --yes --root-prefix "$here/../root" --override-channels --channel conda-forge --prefix "$@"
 SHELL
   chmod +x "$1/bin/conda-forge-install"
 }
