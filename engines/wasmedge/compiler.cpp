@@ -22,18 +22,17 @@ class Compiler final : public WasmEdge {
     WasmEdge_ConfigureCompilerSetOutputFormat(config.get(), WasmEdge_CompilerOutputFormat_Native);
     WasmEdge_ConfigureCompilerSetOptimizationLevel(config.get(), WasmEdge_CompilerOptimizationLevel_O2);
     const Owned<WasmEdge_CompilerContext, WasmEdge_CompilerDelete> compiler(WasmEdge_CompilerCreate(config.get()));
-    if (!compiler) throw Error(Code::FailedPrecondition, "compile " + input.name + ": WasmEdge was built without LLVM");
+    if (!compiler) throw Error(Code::FailedPrecondition, "WasmEdge was built without LLVM");
 
     constexpr const char* kOutput = "module.so";
     const WasmEdge_Result result = WasmEdge_CompilerCompileFromBytes(compiler.get(), lend(plain, input.name), kOutput);
     if (refused_as_invalid(result)) {
-      log(LogLevel::Warn, "WasmEdge compiles neither GC nor exceptions, so " + input.name + " stays interpreted");
       job.write(plain);
       return;
     }
-    throw_if(result, Code::Internal, "compile " + input.name);
+    throw_if(result, Code::Internal, "generate code");
     const std::string code = contents_of(kOutput);
-    if (code.empty()) throw Error(Code::Internal, "compile " + input.name + ": WasmEdge's linker wrote nothing");
+    if (code.empty()) throw Error(Code::Internal, "WasmEdge's linker wrote nothing");
     job.write({reinterpret_cast<const std::uint8_t*>(code.data()), code.size()});
   }
 

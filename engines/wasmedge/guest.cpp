@@ -1,6 +1,5 @@
 #include "guest.h"
 
-#include <cstdio>
 #include <optional>
 
 #include "network.h"
@@ -82,7 +81,7 @@ class Run {
   std::optional<Outcome> ending(WasmEdge_Result result) const {
     if (!WasmEdge_ResultOK(result)) return Trap{"wasm trap: " + describe(result)};
     if (WasmEdge_ResultGetCode(result) != WasmEdge_ErrCode_Terminated) return std::nullopt;
-    return Exit{static_cast<int>(WasmEdge_ModuleInstanceWASIGetExitCode(wasi_) & 0xffU)};
+    return Exit{static_cast<int>(WasmEdge_ModuleInstanceWASIGetExitCode(wasi_))};
   }
 
   // Never deleted, like the instances that they refer to.
@@ -115,9 +114,7 @@ Outcome run_guest(const Program& program, Plugins& plugins, const RuntimeContext
     throw Error(Code::NotFound, "unknown import " + unknown_imports(module, plugins.missing()) +
                                     ": no plugin offers it. Looked in:" + plugins.places_searched());
   }
-  const Outcome outcome = with_stack_limit(program, [&] { return run.start(module, func); });
-  std::fflush(stdout);  // Plugins may print through it.
-  return outcome;
+  return with_stack_limit(program, [&] { return run.start(module, func); });
 }
 
 }  // namespace wherry::wasmedge

@@ -18,7 +18,7 @@ std::string source_name(const Entrypoint& entrypoint) {
   return "layer " + oci.layers.at(oci.entry).descriptor.digest;
 }
 
-// Inference libraries size their thread pools as they load, by the host's CPUs unless told otherwise.
+// Inference libraries size their thread pools by the host's CPUs unless told otherwise.
 void limit_plugin_threads(const Limits& limits) {
   if (limits.cpus) ::setenv("OMP_NUM_THREADS", std::to_string(std::lround(std::ceil(*limits.cpus))).c_str(), 1);
 }
@@ -33,6 +33,7 @@ class Runner final : public WasmEdge {
       program_ = load_compiled(*compiled, context.options());
       imports = plugin_imports(program_.module);
     } else {
+      if (compiled) log(LogLevel::Info, "interpreting, because WasmEdge compiles neither GC nor exceptions");
       // This process is still root on the host, so a child is the first to parse the image's bytes.
       source_ = (compiled ? *compiled : context.entrypoint().wasm()).bytes();
       imports = unpack(in_child("load " + source_name(context.entrypoint()), [&] {
@@ -46,6 +47,7 @@ class Runner final : public WasmEdge {
   }
 
   Outcome run(const RuntimeContext& context) override {
+    limit_plugin_threads(context.limits());  // The jail has cleared the environment.
     if (!program_.module) program_ = load_source(context);
     return run_guest(program_, plugins_, context);
   }
