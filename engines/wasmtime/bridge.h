@@ -92,8 +92,9 @@ struct ServerSettings {
   std::uint32_t instances = 0;
   std::uint32_t requests_per_instance = 0;
   std::uint32_t queue_length = 0;
-  std::uint64_t memory_budget = 0;  // For all instances together. Zero means no limit.
-  std::uint64_t instance_overhead = 0;
+  std::size_t connection_buffer = 0;  // For each direction of HTTP/1.1. A request's head must fit.
+  std::uint64_t memory_budget = 0;    // For all instances together. Zero means no limit.
+  std::uint64_t request_overhead = 0;
   std::uint64_t instance_initial_memory = 0;
   std::uint64_t queue_timeout_ms = 0;
   std::uint64_t header_timeout_ms = 0;

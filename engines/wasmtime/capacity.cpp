@@ -22,9 +22,9 @@ constexpr std::uint32_t kMostConnections = 1 << 16;
 constexpr std::uint32_t kConcurrentReuse = 128;  // As in `wasmtime serve`.
 
 constexpr std::uint64_t kServerMemory = 8 * kMiB;
-constexpr std::uint64_t kInstanceOverhead = 1536 * kKiB;  // A body's buffer, a stack and the store.
+constexpr std::uint64_t kRequestOverhead = 1536 * kKiB;  // A body's buffer, a stack and the store.
 constexpr std::uint64_t kConnectionMemory = 32 * kKiB;
-constexpr std::uint64_t kQueuedRequestMemory = 64 * kKiB;
+constexpr std::uint64_t kSmallBuffer = 64 * kKiB;
 constexpr std::uint64_t kMostKeptResident = 4 * kMiB;
 constexpr std::uint64_t kMemoryAddresses = (4 * kGiB) + (64 * kMiB);  // Wasmtime's reservation, with its guards.
 
@@ -54,13 +54,14 @@ std::uint32_t connections_by_descriptors() {
 void plan_memory(Capacity& capacity, std::uint64_t limit) {
   bridge::ServerSettings& server = capacity.server;
   const std::uint64_t eighth = (limit - std::min(limit / 2, kServerMemory)) / 8;
-  const std::uint64_t smallest_instance = server.instance_overhead + server.instance_initial_memory;
+  const std::uint64_t smallest_instance = server.request_overhead + server.instance_initial_memory;
 
   // A large initial memory is mostly untouched, so one instance may always start and has room to grow.
   server.memory_budget = std::max(5 * eighth, smallest_instance + (2 * eighth));
   server.instances = at_most(server.memory_budget / smallest_instance, server.instances);
   server.connections = at_most(eighth / kConnectionMemory, server.connections);
-  server.queue_length = std::min<std::uint64_t>(server.queue_length, eighth / kQueuedRequestMemory);
+  server.queue_length = std::min<std::uint64_t>(server.queue_length, eighth / kSmallBuffer);
+  server.connection_buffer = kSmallBuffer;
 
   const std::uint64_t kept = eighth / server.instances / kWasmPage * kWasmPage;
   capacity.pool.memory_keep_resident = std::min(capacity.pool.memory_keep_resident, kept);
@@ -81,7 +82,8 @@ Capacity plan_capacity(const RuntimeContext& context, const Shape& shape, bool s
       .requests_per_instance =
           chosen(options.http_requests_per_instance, shape.outline.concurrent ? kConcurrentReuse : 1),
       .queue_length = options.http_queue_length,
-      .instance_overhead = kInstanceOverhead,
+      .connection_buffer = 512 * kKiB,
+      .request_overhead = kRequestOverhead,
       .instance_initial_memory = resources.memories * resources.largest_memory_pages * kWasmPage,
       .queue_timeout_ms = milliseconds(options.http_queue_timeout),
       .header_timeout_ms = milliseconds(options.http_header_timeout),

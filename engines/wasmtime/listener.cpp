@@ -78,6 +78,10 @@ Listener listen_for_http(const RuntimeContext& context) {
     const int on = 1;
     checked(::setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on));
     checked(::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on));  // Connections inherit it.
+    // The kernel's buffers count against the limit too, and would take megabytes for each slow client.
+    if (const int unsent = 64 << 10; context.limits().memory_bytes) {
+      checked(::setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent, sizeof unsent));
+    }
     checked(::bind(fd, generic, size));
     checked(::listen(fd, backlog));
     checked(::getsockname(fd, generic, &size));

@@ -64,7 +64,7 @@ class ModuleProgram final : public Program {
 
     // Wasmtime's own proc_exit turns codes above 125 into traps.
     auto proc_exit = [this](std::int32_t code) -> wasmtime::Result<std::monostate, wasmtime::Trap> {
-      exit_ = Exit{code & 0xff};
+      exit_ = Exit{code};
       return wasmtime::Trap("exit");
     };
     linker_.allow_shadowing(true);

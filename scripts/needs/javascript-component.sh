@@ -12,7 +12,11 @@ provide() {
   cd "$1/work" || return
   "$micromamba/bin/conda-forge-install" "$PWD/node" nodejs=22
   PATH=$PWD/node/bin:$PATH
-  npm install --prefix . --no-audit --no-fund --ignore-scripts "@bytecodealliance/jco@$tool"
-  npx jco componentize "$app" --wit "$rust/wit" --world-name wasi:http/proxy@0.2.12 --out ../app.wasm
+  npm install --prefix . --no-audit --no-fund --ignore-scripts "@bytecodealliance/jco@$tool" \
+    @bytecodealliance/componentize-js@0.23.0
+  # The JavaScript engine's own `fetch` event exports exactly this version of WASI.
+  cp -r "$rust/wit" .
+  sed -i 's/0\.2\.12/0.2.10/g' wit/deps/*.wit
+  npx jco componentize "$app" --wit wit --world-name wasi:http/proxy@0.2.10 --out ../app.wasm
   rm -r "$1/work"
 }

@@ -1,7 +1,8 @@
 //! Shares the container's memory among instances, so that overload waits instead of meeting the OOM killer.
 //!
 //! An instance is charged for the size of its memories, which is at least what they occupy. It reserves what recent
-//! instances reached, so most never have to wait in the middle of a request.
+//! instances reached, so most never have to wait in the middle of a request. Each request is charged apart for its
+//! buffers, which a slow client holds for longer than the instance lives.
 
 use super::Settings;
 use std::pin::pin;
@@ -55,10 +56,10 @@ impl Drop for Waiting<'_> {
 
 impl Budget {
     pub fn new(settings: &Settings) -> Self {
-        let estimate = settings.instance_overhead + settings.instance_initial_memory;
+        let estimate = settings.instance_initial_memory;
         Self {
             total: settings.memory_budget,
-            overhead: settings.instance_overhead,
+            overhead: settings.request_overhead,
             patience: settings.queue_timeout.get(),
             ledger: Mutex::new(Ledger { estimate, ..Ledger::default() }),
             line: tokio::sync::Mutex::new(()),
@@ -96,24 +97,35 @@ impl Budget {
 
     /// Running instances that need more come before new ones.
     fn attempt_admission(&self, ledger: &mut Ledger) -> Option<u64> {
-        let bytes = ledger.estimate.min(self.total);
+        let bytes = (ledger.estimate + self.overhead).min(self.total);
         if ledger.growing { None } else { self.reserve(ledger, bytes) }
     }
 
-    fn charge(&'static self, reserved: u64) -> Charge {
-        Charge { budget: self, reserved, used: self.overhead }
+    fn admission(&'static self, reserved: u64) -> Admission {
+        let instance = Charge { budget: self, reserved: reserved - self.overhead, used: 0 };
+        Admission { instance, buffers: self.buffers() }
     }
 
-    pub fn try_admit(&'static self) -> Option<Charge> {
+    fn buffers(&'static self) -> Charge {
+        Charge { budget: self, reserved: self.overhead, used: 0 }
+    }
+
+    /// For a request whose instance is charged already.
+    pub fn try_admit_request(&'static self) -> Option<Charge> {
+        let reserved = self.reserve(&mut self.ledger(), self.overhead);
+        reserved.map(|_| self.buffers())
+    }
+
+    pub fn try_admit(&'static self) -> Option<Admission> {
         let mut ledger = self.ledger();
-        if ledger.admitting { None } else { self.attempt_admission(&mut ledger).map(|bytes| self.charge(bytes)) }
+        if ledger.admitting { None } else { self.attempt_admission(&mut ledger).map(|bytes| self.admission(bytes)) }
     }
 
-    pub async fn admit(&'static self) -> Charge {
+    pub async fn admit(&'static self) -> Admission {
         let _first = self.line.lock().await;
         self.ledger().admitting = true;
         let _waiting = Waiting(self, |ledger| &mut ledger.admitting);
-        self.charge(self.wait_for(|ledger| self.attempt_admission(ledger)).await)
+        self.admission(self.wait_for(|ledger| self.attempt_admission(ledger)).await)
     }
 
     /// Only one instance may wait, since two could each be waiting for the other's memory.
@@ -134,7 +146,12 @@ impl Budget {
     }
 }
 
-/// One instance's share, given back on drop.
+pub struct Admission {
+    pub instance: Charge,
+    pub buffers: Charge,
+}
+
+/// A share of the budget, given back on drop.
 pub struct Charge {
     budget: &'static Budget,
     reserved: u64,
@@ -144,7 +161,7 @@ pub struct Charge {
 impl Charge {
     async fn grow(&mut self, bytes: usize) -> Result<bool> {
         let used = self.used.saturating_add(bytes as u64);
-        if used > self.budget.total {
+        if used > self.budget.total - self.budget.overhead {
             return Ok(false);
         }
         if used > self.reserved {
@@ -159,7 +176,9 @@ impl Drop for Charge {
     fn drop(&mut self) {
         let mut ledger = self.budget.ledger();
         ledger.reserved -= self.reserved;
-        ledger.estimate = self.used.max(ledger.estimate - ledger.estimate / 16);
+        if self.used > 0 {
+            ledger.estimate = self.used.max(ledger.estimate - ledger.estimate / 16);
+        }
         drop(ledger);
         self.budget.changed.notify_waiters();
     }

@@ -35,7 +35,7 @@ pub async fn serve(server: &'static Server, stream: TcpStream) {
         }
     });
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().header_read_timeout(None);
+    builder.http1().header_read_timeout(None).max_buf_size(settings.connection_buffer);
     // A stream that waits in the queue must not be able to take the whole connection's window.
     builder
         .http2()

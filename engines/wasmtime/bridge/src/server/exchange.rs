@@ -3,6 +3,7 @@
 use super::Server;
 use super::activity::{InFlight, Stall};
 use super::budget::Overloaded;
+use super::instances::Turn;
 use crate::output::Output;
 use bytes::Bytes;
 use futures::channel::oneshot;
@@ -12,6 +13,7 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use wasmtime::{Result, WasmBacktrace, format_err};
@@ -22,7 +24,10 @@ pub async fn respond(server: &'static Server, request: Request<Incoming>, flight
     let is_head = request.method() == Method::HEAD;
     let request = request.map(|body| RequestBody { body, stall: flight.stall() }.boxed_unsync());
     let (delivered, delivery) = oneshot::channel();
-    let response = call_guest(server, request, delivery).await.unwrap_or_else(refusal);
+    let (response, turn) = match call_guest(server, request, delivery).await {
+        Ok((response, turn)) => (response, Some(turn)),
+        Err(status) => (refusal(status), None),
+    };
 
     let remaining = if is_head || matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
         Some(0)
@@ -30,7 +35,14 @@ pub async fn respond(server: &'static Server, request: Request<Incoming>, flight
         response.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok())
     };
     let stall = flight.stall();
-    response.map(|body| ResponseBody { body, remaining, delivered: Some(delivered), stall, _flight: flight })
+    response.map(|body| ResponseBody {
+        body,
+        remaining,
+        delivered: Some(delivered),
+        stall,
+        _flight: flight,
+        _turn: turn,
+    })
 }
 
 /// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread,
@@ -39,11 +51,12 @@ async fn call_guest(
     server: &'static Server,
     mut request: Request<WasiBody>,
     delivery: oneshot::Receiver<()>,
-) -> Result<Response<WasiBody>, StatusCode> {
+) -> Result<(Response<WasiBody>, Arc<Turn>), StatusCode> {
     *request.uri_mut() = absolute_uri(&request).ok_or(StatusCode::BAD_REQUEST)?;
     let id = server.next_request.fetch_add(1, Ordering::Relaxed);
     let label = Label { id, method: request.method().clone(), uri: request.uri().clone() };
     let lease = server.instances.lease(id).await.map_err(|Overloaded| StatusCode::SERVICE_UNAVAILABLE)?;
+    let turn = lease.turn.clone();
 
     let (responder, mut answer) = oneshot::channel();
     let mut work = Box::pin(async move {
@@ -55,7 +68,7 @@ async fn call_guest(
         result = &mut work => {
             let silence = || Err(format_err!("the handler returned without a response"));
             let response = result.and_then(|()| answer.try_recv().ok().flatten().unwrap_or_else(silence));
-            return response.and_then(require_final).map_err(|error| label.fail(&error));
+            return Ok((response.and_then(require_final).map_err(|error| label.fail(&error))?, turn));
         }
         Ok(response) = &mut answer => response.and_then(require_final).map_err(|error| label.fail(&error)),
     };
@@ -76,7 +89,7 @@ async fn call_guest(
             label.fail(&error);
         }
     });
-    response
+    Ok((response?, turn))
 }
 
 fn require_final(response: Response<WasiBody>) -> Result<Response<WasiBody>> {
@@ -160,6 +173,7 @@ pub struct ResponseBody {
     delivered: Option<oneshot::Sender<()>>,
     stall: Stall,
     _flight: InFlight,
+    _turn: Option<Arc<Turn>>,
 }
 
 impl Body for ResponseBody {

@@ -4,14 +4,14 @@
 //! is the way to stop one.
 
 use super::Settings;
-use super::budget::{Budget, Charge, Overloaded};
+use super::budget::{Admission, Budget, Charge, Overloaded};
 use super::ticker::Ticker;
 use crate::host::Host;
 use crate::program::{Entry, Program};
 use futures::channel::oneshot;
 use http_body_util::BodyExt;
 use std::future::{pending, poll_fn};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, timeout};
 use wasmtime::{Result, Store, UpdateDeadline, bail};
@@ -38,10 +38,22 @@ pub struct Instances {
     ticker: Ticker,
 }
 
-/// The right to serve one request. The store is dropped first, so that its pool slots are free for the next turn.
+/// A request's place among those being served. It lasts until both its guest and its response's body have ended.
+pub struct Turn {
+    _permit: SemaphorePermit<'static>,
+    _buffers: Option<Charge>,
+}
+
+/// The store is dropped first, so that its pool slots are free for the next turn.
 pub struct Lease {
     instance: Instance,
-    _turn: SemaphorePermit<'static>,
+    pub turn: Arc<Turn>,
+}
+
+impl Lease {
+    fn new(permit: SemaphorePermit<'static>, (instance, buffers): (Instance, Option<Charge>)) -> Self {
+        Self { instance, turn: Arc::new(Turn { _permit: permit, _buffers: buffers }) }
+    }
 }
 
 fn engine_of(handler: &ProxyPre<Host>) -> &wasmtime::Engine {
@@ -70,51 +82,51 @@ impl Instances {
     }
 
     pub async fn lease(&'static self, request_id: u64) -> Result<Lease, Overloaded> {
-        let mut turn = self.turns.try_acquire().ok();
-        if turn.is_some()
-            && let Some(instance) = self.instance_at_hand(request_id)
-        {
-            return Ok(Lease { instance, _turn: turn.unwrap() });
-        }
+        let permit = match self.turns.try_acquire() {
+            Ok(permit) => match self.instance_at_hand(request_id) {
+                Some(ready) => return Ok(Lease::new(permit, ready)),
+                None => Some(permit),
+            },
+            Err(_) => None,
+        };
         let _place = self.queue.try_acquire().map_err(|_| Overloaded)?;
         let queueing = async {
-            let turn = match turn.take() {
-                Some(turn) => turn,
+            let permit = match permit {
+                Some(permit) => permit,
                 None => self.turns.acquire().await.ok()?,
             };
-            let instance = match self.instance_at_hand(request_id) {
-                Some(instance) => instance,
+            let ready = match self.instance_at_hand(request_id) {
+                Some(ready) => ready,
                 None => self.create(request_id, Some(self.budget.as_ref()?.admit().await)),
             };
-            Some(Lease { instance, _turn: turn })
+            Some(Lease::new(permit, ready))
         };
         Box::pin(timeout(self.settings.queue_timeout.get(), queueing)).await.ok().flatten().ok_or(Overloaded)
     }
 
-    fn instance_at_hand(&'static self, request_id: u64) -> Option<Instance> {
-        let reused = self.idle.lock().unwrap().pop();
-        if let Some((mut instance, _)) = reused {
-            let mut fresh = self.program.guest.request_wasi(request_id);
-            std::mem::swap(instance.store.data_mut().wasi.cli(), fresh.cli());
-            return Some(instance);
-        }
-        let charge = match &self.budget {
-            Some(budget) => Some(budget.try_admit()?),
-            None => None,
+    /// An instance and the charge for its request's buffers, unless memory is short.
+    fn instance_at_hand(&'static self, request_id: u64) -> Option<(Instance, Option<Charge>)> {
+        let Some((mut instance, _)) = self.idle.lock().unwrap().pop() else {
+            let admission = self.budget.as_ref().map_or(Some(None), |budget| budget.try_admit().map(Some))?;
+            return Some(self.create(request_id, admission));
         };
-        Some(self.create(request_id, charge))
+        let buffers = self.budget.as_ref().map_or(Some(None), |budget| budget.try_admit_request().map(Some))?;
+        let mut fresh = self.program.guest.request_wasi(request_id);
+        std::mem::swap(instance.store.data_mut().wasi.cli(), fresh.cli());
+        Some((instance, buffers))
     }
 
-    fn create(&self, request_id: u64, charge: Option<Charge>) -> Instance {
+    fn create(&self, request_id: u64, admission: Option<Admission>) -> (Instance, Option<Charge>) {
         let host = Host::new(self.program, self.program.guest.request_wasi(request_id));
         let mut store = Store::new(engine_of(self.handler), host);
-        if charge.is_some() {
-            store.data_mut().charge = charge;
+        let buffers = admission.map(|admission| {
+            store.data_mut().charge = Some(admission.instance);
             store.limiter_async(|host| host.charge.as_mut().unwrap());
-        }
+            admission.buffers
+        });
         // Tokio's own yield lets the thread look at its sockets before it comes back.
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-        Instance { store, proxy: None, served: 0 }
+        (Instance { store, proxy: None, served: 0 }, buffers)
     }
 
     /// Runs the guest until it has nothing left to do for this request, which may be long after it responded.
@@ -153,7 +165,10 @@ impl Instances {
     /// Frees idle instances when they grow old or their memory is wanted. It never returns.
     pub async fn reap(&self) {
         let lifetime = self.settings.idle_timeout.get();
-        while self.settings.requests_per_instance > 1 {
+        if self.settings.requests_per_instance == 1 {
+            return pending().await;
+        }
+        loop {
             let shortage = async {
                 match &self.budget {
                     Some(budget) => budget.shortage.notified().await,
@@ -165,7 +180,6 @@ impl Instances {
                 () = sleep(lifetime) => self.idle.lock().unwrap().retain(|(_, since)| since.elapsed() < lifetime),
             }
         }
-        pending().await
     }
 
     pub async fn finished(&self) {

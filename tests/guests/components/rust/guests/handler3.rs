@@ -3,6 +3,7 @@
 use guests::actions::{perform, print};
 use wasip3::clocks::monotonic_clock::wait_for;
 use wasip3::http::types::{ErrorCode, Fields, Request, Response, Scheme};
+use wasip3::sockets::ip_name_lookup::resolve_addresses;
 use wasip3::{wit_bindgen, wit_future, wit_stream};
 
 struct Handler;
@@ -46,6 +47,7 @@ impl wasip3::exports::http::handler::Guest for Handler {
                 });
                 Ok(text("answered".into()))
             }
+            "resolve" => Ok(text(format!("{:?}", resolve_addresses(argument.into()).await))),
             "fetch" => fetch(argument).await.or_else(|error| Ok(text(format!("error: {error:?}")))),
             _ => Ok(text(perform(action, argument))),
         }
