@@ -10,11 +10,11 @@
 #include <wasmtime/component/component.hh>
 
 #include "capacity.h"
+#include "common/network_policy.h"
 #include "config.h"
 #include "errors.h"
 #include "guest.h"
 #include "listener.h"
-#include "network_policy.h"
 #include "program.h"
 #include "wherry/log.h"
 
@@ -37,6 +37,21 @@ std::vector<std::string> certificate_paths(const RuntimeContext& context) {
     }
   }
   return paths;
+}
+
+bridge::Network callbacks_of(NetworkPolicy& network) {
+  static constexpr auto self = [](void* policy) { return static_cast<NetworkPolicy*>(policy); };
+  static constexpr auto view = [](bridge::Text text) { return std::string_view(text.data, text.size); };
+  return {
+      .enabled = network.enabled(),
+      .restricted = network.restricted(),
+      .policy = &network,
+      .may_resolve = [](void* policy, bridge::Text name) { return self(policy)->may_resolve(view(name)); },
+      .resolved = [](void* policy, bridge::Text name,
+                     const bridge::Address* address) { self(policy)->resolved(view(name), *address); },
+      .may_connect = [](void* policy, bridge::Text name, const bridge::Address* address,
+                        std::uint16_t port) { return self(policy)->may_connect(view(name), *address, port); },
+  };
 }
 
 // The descriptor stays open in the container. Opened with CAP_SYS_ADMIN, it would reveal physical addresses.
@@ -93,7 +108,7 @@ class ComponentProgram final : public Program {
     const std::vector<bridge::Text> certificates = lend_each(paths);
     const std::string& func = context.entrypoint().func;
     const bridge::ProgramSpec spec{.guest = guest.get(),
-                                   .network = network_.callbacks(),
+                                   .network = callbacks_of(network_),
                                    .certificates = bridge::lend(certificates),
                                    .func = func == kDefaultFunc ? bridge::Text{} : bridge::lend(func)};
     const bridge::Program* program = nullptr;
