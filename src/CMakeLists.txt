@@ -1,6 +1,10 @@
 # Each folder may use only those above it.
 wherry_library(sys LINKS ${CRYPTO})
+wherry_library(rpc LINKS wherry_sys wherry_proto ${NGHTTP2})
 wherry_library(oci LINKS wherry_sys)
+wherry_library(source LINKS wherry_oci wherry_rpc)
+wherry_library(cache LINKS wherry_oci wherry_rpc ${SECCOMP})
+target_compile_definitions(wherry_cache PRIVATE WHERRY_VERSION="${PROJECT_VERSION}")
 
 # What a shim links: the public headers, and the library behind them.
 add_library(wherry INTERFACE)

@@ -18,6 +18,8 @@ struct ByteSize {
 struct Preopen {
   std::string path;
   bool read_only = false;
+
+  bool operator==(const Preopen&) const = default;
 };
 
 enum class Proposal : std::uint8_t {
@@ -54,11 +56,11 @@ struct Options {
   std::chrono::milliseconds http_header_timeout = std::chrono::seconds(30);
   std::chrono::milliseconds http_idle_timeout = std::chrono::seconds(120);
 
-  // Compiling. Zero jobs means one for every two CPUs, and at least two.
+  // Compiling. The jobs and the memory are caps for the whole node.
   std::string cache_dir = "/var/cache/wherry";
   ByteSize cache_size{std::uint64_t{4} << 30};
-  std::uint32_t compile_jobs = 0;
-  ByteSize compile_memory{std::uint64_t{4} << 30};
+  std::uint32_t compile_jobs = 2;
+  ByteSize compile_memory{std::uint64_t{8} << 30};
   std::chrono::milliseconds compile_timeout = std::chrono::minutes(10);
   bool wait_for_compile = false;
 

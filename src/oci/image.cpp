@@ -97,13 +97,28 @@ std::string blob_path(const Descriptor& descriptor) {
 
 std::string layers_label(const std::vector<Descriptor>& layers) {
   Sha256 hash;
-  for (const auto& layer : layers) hash.update(hex_of(layer.digest));
+  for (const auto& layer : layers) {
+    if (!is_filesystem_layer(layer.media_type)) hash.update(hex_of(layer.digest));
+  }
   return hash.finish();
 }
 
 std::string display_name(const Descriptor& layer) {
   const auto title = layer.annotations.find(kTitleAnnotation);
   return title != layer.annotations.end() ? title->second : layer.digest;
+}
+
+std::optional<std::size_t> find_wasm_layer(const std::vector<Descriptor>& layers, std::string_view path) {
+  const auto whole = [](std::string_view name) { return name.substr(name.starts_with('/') ? 1 : 0); };
+  const auto file_name = [](std::string_view name) { return name.substr(name.rfind('/') + 1); };
+  for (const auto part : {+whole, +file_name}) {
+    std::vector<std::size_t> matches;
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      if (is_wasm_layer(layers[i].media_type) && part(display_name(layers[i])) == part(path)) matches.push_back(i);
+    }
+    if (matches.size() == 1) return matches.front();
+  }
+  return std::nullopt;
 }
 
 std::string normalize_reference(std::string_view reference) {

@@ -72,11 +72,15 @@ ImageConfig parse_image_config(std::string_view document);
 // `ALGORITHM/HEX`, the blob's place under a `blobs` folder.
 std::string blob_path(const Descriptor& descriptor);
 
-// The value of kLayersLabel for these layers.
+// The value of kLayersLabel for these layers. File layers do not count: tools recompress them, and the config's
+// diff_ids cover them.
 std::string layers_label(const std::vector<Descriptor>& layers);
 
 // The layer's title annotation, or else its digest.
 std::string display_name(const Descriptor& layer);
+
+// The layer whose title is `path`, or else is its file name.
+std::optional<std::size_t> find_wasm_layer(const std::vector<Descriptor>& layers, std::string_view path);
 
 // A name as containerd stores it: `app` is `docker.io/library/app:latest`, and a digest displaces a tag.
 std::string normalize_reference(std::string_view reference);

@@ -1,6 +1,7 @@
 #include "sys/process.h"
 
 #include <linux/sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -16,6 +17,8 @@ namespace wherry {
 namespace {
 
 constexpr std::size_t kKeptOutput = 16 << 10;
+
+std::optional<rlimit> inherited_descriptor_limit;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -48,6 +51,7 @@ struct ExecPlan {
   for (int target = 0; ready && target < count; ++target) ready = ::dup2(plan.fds[target], target) == target;
   if (ready) {
     ::setsid();
+    if (inherited_descriptor_limit) ::setrlimit(RLIMIT_NOFILE, &*inherited_descriptor_limit);
     (void)::signal(SIGPIPE, SIG_DFL);
     sigset_t none{};
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -60,6 +64,18 @@ struct ExecPlan {
   const int number = errno;
   [[maybe_unused]] const auto written = ::write(plan.error_fd, &number, sizeof number);
   ::_exit(127);
+}
+
+// posix_spawn offers neither a new namespace nor a cgroup, and moving into a cgroup later waits for RCU.
+pid_t fork_with(std::uint64_t flags, int cgroup_fd, int& pidfd) {
+  // Seccomp profiles forbid clone3, and hooks start under them.
+  if (cgroup_fd < 0) return static_cast<pid_t>(::syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, 0, &pidfd, 0, 0));
+  clone_args arguments{};
+  arguments.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP;
+  arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = cgroup_fd;
+  return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
 }
 
 // False once the writers are gone or nothing is waiting.
@@ -112,17 +128,8 @@ Process spawn(const Command& command) {
   plan.fds.resize(std::max<std::size_t>(plan.fds.size(), 3), -1);
   std::ranges::replace(plan.fds, -1, null.get());
 
-  // posix_spawn offers neither a new PID namespace nor a cgroup, and moving into a cgroup later waits for RCU.
   int pidfd = -1;
-  clone_args arguments{};
-  arguments.flags = command.clone_flags | CLONE_PIDFD | CLONE_CLEAR_SIGHAND;
-  arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
-  arguments.exit_signal = SIGCHLD;
-  if (command.cgroup_fd >= 0) {
-    arguments.flags |= CLONE_INTO_CGROUP;
-    arguments.cgroup = command.cgroup_fd;
-  }
-  const auto pid = static_cast<pid_t>(check(::syscall(SYS_clone3, &arguments, sizeof arguments), "start {}", path));
+  const pid_t pid = check(fork_with(command.clone_flags, command.cgroup_fd, pidfd), "start {}", path);
   if (pid == 0) exec_child(plan);
 
   Process child(pid, Fd(pidfd));
@@ -133,11 +140,32 @@ Process spawn(const Command& command) {
   return child;
 }
 
+Process hold_namespaces(std::uint64_t clone_flags) {
+  int pidfd = -1;
+  const pid_t pid = check(fork_with(clone_flags, -1, pidfd), "create a namespace");
+  if (pid == 0) {
+    ::close_range(0, ~0U, 0);
+    ::sleep(60);
+    ::_exit(0);
+  }
+  return {pid, Fd(pidfd)};
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  check(::getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
+  inherited_descriptor_limit = limit;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  // Growing the table waits for RCU once there are threads.
+  const Fd high(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 511));
+}
+
 RunResult run(Command command, Deadline deadline, const Cancellation* cancellation) {
   Pipe pipe = make_pipe();
   set_blocking(pipe.read.get(), false);
-  if (command.fds.empty()) command.fds.push_back(-1);
-  while (command.fds.size() < 3) command.fds.push_back(pipe.write.get());
+  command.fds.resize(std::max<std::size_t>(command.fds.size(), 3), -1);
+  std::replace(command.fds.begin() + 1, command.fds.begin() + 3, -1, pipe.write.get());
   Process child = spawn(command);
   pipe.write.reset();
 

@@ -63,6 +63,12 @@ struct Command {
 // The child leads a new session, with default signal handling and no descriptors but `fds`.
 Process spawn(const Command& command);
 
+// A child that only sits in new namespaces, for a minute at most.
+Process hold_namespaces(std::uint64_t clone_flags);
+
+// Lets this process open as many descriptors as it may. Children keep the old limit. Call before starting threads.
+void raise_descriptor_limit();
+
 struct RunResult {
   ExitStatus status;
   std::string output;  // The start of what it wrote to stdout and stderr, unless `fds` redirects them.

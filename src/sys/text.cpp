@@ -30,6 +30,18 @@ std::string_view trim(std::string_view padded) {
 
 std::string quote(std::string_view raw) { return fmt::format("{:?}", raw); }
 
+std::string printable(std::string_view raw) {
+  std::string result;
+  while (!raw.empty()) {
+    // What lies between the characters that quote() would escape needlessly.
+    const auto run = raw.substr(0, raw.find_first_of("\n\"\\"));
+    const std::string quoted = quote(run);
+    result.append(quoted, 1, quoted.size() - 2).append(raw.substr(run.size(), 1));
+    raw.remove_prefix(std::min(raw.size(), run.size() + 1));
+  }
+  return result;
+}
+
 std::string percent_decode(std::string_view encoded) {
   std::string decoded;
   for (const char* next = encoded.begin(); next != encoded.end(); ++next) {

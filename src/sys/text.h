@@ -28,6 +28,9 @@ std::string_view trim(std::string_view padded);
 // In double quotes with control characters escaped, so that users' text cannot forge a log line or drive a terminal.
 std::string quote(std::string_view raw);
 
+// Valid UTF-8 with no control character but newline; anything else is escaped.
+std::string printable(std::string_view raw);
+
 // Undoes %XX escapes.
 std::string percent_decode(std::string_view encoded);
 

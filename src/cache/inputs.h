@@ -1,0 +1,32 @@
+// What goes into a compile, and the name of what comes out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "oci/options.h"
+#include "rpc/roles.h"
+#include "wherry/engine.h"
+
+namespace wherry {
+
+struct HashedInput {
+  std::string name;
+  Blob blob;
+  std::string sha256;
+  bool is_layer = false;  // Then the digest is the image's claim, not something that was computed.
+};
+
+// The Wasm to run, followed for a component by the image's other components. A layer is not read.
+std::vector<HashedInput> inputs_of(const Source& source);
+
+// Copies that nobody can change, hashed afresh.
+std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs);
+Blob sealed_copy(const Blob& blob);
+
+std::string entry_name(const Engine& engine, const Options& options, const std::vector<HashedInput>& inputs);
+
+pb::CompileRequest pass_inputs(RoleLaunch& launch, const Settings& settings, const std::vector<HashedInput>& inputs);
+std::vector<HashedInput> take_inputs(const pb::CompileRequest& request);
+
+}  // namespace wherry

@@ -1,0 +1,118 @@
+#include "source/containerd.h"
+
+#include "oci/image.h"
+#include "sys/files.h"
+#include "sys/sha256.h"
+#include "sys/sockets.h"
+
+namespace wherry {
+namespace {
+
+Fd connect_to(const std::string& address) {
+  Fd socket = try_connect(address);
+  if (!socket) {
+    fail(Code::Unavailable, "cannot reach containerd at {}: {}", address, std::generic_category().message(errno));
+  }
+  return socket;
+}
+
+}  // namespace
+
+Containerd::Containerd(const std::string& address, const std::string& name_space, const Cancellation* cancellation)
+    : client_(connect_to(address), "containerd at " + address, {{"containerd-namespace", name_space}}, cancellation) {}
+
+bool Containerd::call(const char* service, const char* method, const std::string& subject,
+                      const GrpcClient::Receiver& receive) {
+  pb::Query query;
+  query.set_subject(subject);
+  try {
+    client_.call(text("/containerd.services.{}/{}", service, method), query.SerializeAsString(), receive);
+  } catch (const Error& error) {
+    if (error.code() == Code::NotFound) return false;
+    throw;
+  }
+  return true;
+}
+
+template <typename Reply>
+std::optional<Reply> Containerd::get(const char* service, const char* method, const std::string& subject) {
+  std::optional<Reply> reply;
+  call(service, method, subject, [&](std::string_view message) { reply = decode<Reply>(message); });
+  return reply;
+}
+
+std::optional<pb::ContainerRecord> Containerd::container(const std::string& id) {
+  auto reply = get<pb::GetContainerResponse>("containers.v1.Containers", "Get", id);
+  if (!reply) return std::nullopt;
+  return std::move(*reply->mutable_container());
+}
+
+std::optional<pb::ImageRecord> Containerd::image(const std::string& name) {
+  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "Get", name);
+  if (!reply || reply->images().empty()) return std::nullopt;
+  return reply->images(0);
+}
+
+std::vector<pb::ImageRecord> Containerd::images() {
+  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "List", "").value_or(pb::ImagesResponse());
+  return {reply.images().begin(), reply.images().end()};
+}
+
+std::optional<WallTime> Containerd::stored_at(const Descriptor& descriptor) {
+  const auto reply = get<pb::ContentInfoResponse>("content.v1.Content", "Info", descriptor.digest);
+  if (!reply) return std::nullopt;
+  return from_timestamp(reply->info().created_at());
+}
+
+// The store's layout is internal to containerd, and a proxy store has none, so this may find nothing.
+Fd Containerd::open_in_store(const Descriptor& descriptor) {
+  if (!store_root_) {
+    store_root_ = "";
+    const auto reply = get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
+    if (reply && reply->plugins_size() == 1) store_root_ = to_map(reply->plugins(0).exports())["root"];
+  }
+  if (store_root_->empty()) return {};
+  Fd file = open_if_exists(AT_FDCWD, text("{}/blobs/{}", *store_root_, blob_path(descriptor)), O_RDONLY);
+  if (file && static_cast<std::uint64_t>(stat_of(file.get()).st_size) != descriptor.size) file.reset();
+  return file;
+}
+
+std::optional<Blob> Containerd::download(const Descriptor& descriptor) {
+  Fd copy = memory_file("layer");
+  std::uint64_t size = 0;
+  const bool found = call("content.v1.Content", "Read", descriptor.digest, [&](std::string_view message) {
+    const auto chunk = decode<pb::ReadContentResponse>(message);
+    size += chunk.data().size();
+    if (size > descriptor.size) fail(Code::DataLoss, "{} is larger than its image says", descriptor.digest);
+    write_all(copy.get(), chunk.data(), descriptor.digest);
+  });
+  if (!found) return std::nullopt;
+  if (size != descriptor.size) fail(Code::DataLoss, "{} is smaller than its image says", descriptor.digest);
+  seal(copy.get());
+  return Blob(copy.release(), size);
+}
+
+std::optional<Blob> Containerd::blob(const Descriptor& descriptor) {
+  // The folder on disk serves every namespace.
+  if (!stored_at(descriptor)) return std::nullopt;
+  const Fd file = open_in_store(descriptor);
+  if (!file) return download(descriptor);
+  return Blob(reopen_read_only(file.get()).release(), descriptor.size);
+}
+
+std::optional<std::string> Containerd::document(const Descriptor& descriptor) {
+  if (descriptor.size > kMaxDocumentSize) {
+    fail(Code::ResourceExhausted, "the image's {} has {} bytes, over the limit of {}", descriptor.media_type,
+         descriptor.size, kMaxDocumentSize);
+  }
+  Fd file = open_in_store(descriptor);
+  const auto stored = file ? Blob(file.release(), descriptor.size) : download(descriptor);
+  if (!stored) return std::nullopt;
+  std::string content = read_at(stored->fd(), 0, stored->size());
+  if (descriptor.digest.starts_with("sha256:") && descriptor.digest != "sha256:" + sha256(content)) {
+    fail(Code::DataLoss, "containerd's copy of {} is damaged; pull the image again", descriptor.digest);
+  }
+  return content;
+}
+
+}  // namespace wherry

@@ -1,0 +1,22 @@
+// From a manifest to the layers that an engine gets.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oci/image.h"
+#include "source/containerd.h"
+
+namespace wherry {
+
+// Those of `types`, in order. None of them holds native code.
+std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest, const std::vector<std::string>& types);
+
+// The Wasm layer with that title.
+std::optional<std::size_t> find_titled(const std::vector<Layer>& layers, const std::string& path);
+
+// The only Wasm layer; else the one that `path` names; else the one component that is a command or an HTTP handler.
+std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& path);
+
+}  // namespace wherry
