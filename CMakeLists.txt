@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(wherry VERSION 0.1.0 LANGUAGES C CXX)
 
 include(GNUInstallDirs)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
 

@@ -1,10 +1,14 @@
+add_compile_definitions(WHERRY_VERSION="${PROJECT_VERSION}")
+
 # Each folder may use only those above it.
 wherry_library(sys LINKS ${CRYPTO})
 wherry_library(rpc LINKS wherry_sys wherry_proto ${NGHTTP2})
 wherry_library(oci LINKS wherry_sys)
 wherry_library(source LINKS wherry_oci wherry_rpc)
 wherry_library(cache LINKS wherry_oci wherry_rpc ${SECCOMP})
-target_compile_definitions(wherry_cache PRIVATE WHERRY_VERSION="${PROJECT_VERSION}")
+wherry_library(jail LINKS wherry_cache wherry_source ${SECCOMP} ${CAP})
+wherry_library(native LINKS wherry_oci)
+wherry_library(shim LINKS wherry_jail wherry_native)
 
 # What a shim links: the public headers, and the library behind them.
 add_library(wherry INTERFACE)
@@ -12,7 +16,7 @@ add_library(wherry::wherry ALIAS wherry)
 target_compile_features(wherry INTERFACE cxx_std_20)
 target_include_directories(
   wherry INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(wherry INTERFACE $<LINK_ONLY:wherry_oci>)
+target_link_libraries(wherry INTERFACE $<LINK_ONLY:wherry_shim>)
 
 # For executables that load no C++ library at run time. With nothing to relocate, their pages stay clean and shared.
 add_library(wherry_lean INTERFACE)

@@ -38,7 +38,8 @@ void enter_empty_root(std::uint64_t scratch_size) {
   make_dirs("tmp", 0700);
   make_dirs("proc/own", 0755);
   check(::chown("tmp", kNobody, kNobody), "give the compiler its scratch folder");
-  check(::mount("proc", "proc/own", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV, "subset=pid"), "mount the compiler's /proc");
+  check(::mount("proc", "proc/own", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV, "subset=pid"),
+        "mount the compiler's /proc");
   check(::symlink("own/self", "proc/self"), "link the compiler's /proc/self");
   open_file("proc/cpuinfo", O_CREAT | O_RDONLY, 0444);
   check(::mount("/proc/cpuinfo", "proc/cpuinfo", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/cpuinfo");
@@ -52,12 +53,14 @@ void forbid_system_calls() {
   bool built = filter != nullptr;
   for (const char* name : {"socket", "socketpair", "execve", "execveat", "ptrace", "bpf", "perf_event_open", "unshare",
                            "userfaultfd", "io_uring_setup", "keyctl", "add_key", "request_key", "shmget", "msgget"}) {
-    built = built && ::seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(EPERM), ::seccomp_syscall_resolve_name(name), 0) == 0;
+    built =
+        built && ::seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(EPERM), ::seccomp_syscall_resolve_name(name), 0) == 0;
   }
   built = built && ::seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0;
   // Threads, but no processes, each of which would have a memory cap of its own.
   const scmp_arg_cmp makes_process{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0};
-  built = built && ::seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1, &makes_process) == 0;
+  built =
+      built && ::seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1, &makes_process) == 0;
   for (const int call : {SCMP_SYS(fork), SCMP_SYS(vfork)}) {
     built = built && ::seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(EPERM), call, 0) == 0;
   }

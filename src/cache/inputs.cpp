@@ -63,7 +63,8 @@ std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs) {
     const Blob copy = sealed_copy(input.blob);
     copies.push_back({input.name, copy, sha256(copy)});
     if (input.is_layer && copies.back().sha256 != input.sha256) {
-      fail(Code::DataLoss, "containerd's copy of the layer {} is damaged; remove the image and pull it again", quote(input.name));
+      fail(Code::DataLoss, "containerd's copy of the layer {} is damaged; remove the image and pull it again",
+           quote(input.name));
     }
   }
   return copies;

@@ -10,7 +10,9 @@
 namespace wherry {
 namespace {
 
-std::string trailer(const std::string& name, std::size_t size) { return text("\nwherry1 {:020} {}", size, sha256(name)); }
+std::string trailer(const std::string& name, std::size_t size) {
+  return text("\nwherry1 {:020} {}", size, sha256(name));
+}
 
 void require_private(int folder, const std::string& path) {
   const struct stat status = stat_of(folder);
@@ -70,9 +72,11 @@ std::vector<Store::Entry> Store::list() const {
   std::vector<Entry> entries;
   for (auto& name : list_dir(entries_.get())) {
     struct stat status{};
-    if (::fstatat(entries_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode)) continue;
+    if (::fstatat(entries_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+      continue;
     const auto used = std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
-    entries.push_back({std::move(name), static_cast<std::uint64_t>(status.st_size), std::chrono::system_clock::time_point(used)});
+    entries.push_back(
+        {std::move(name), static_cast<std::uint64_t>(status.st_size), std::chrono::system_clock::time_point(used)});
   }
   std::ranges::sort(entries, {}, &Entry::last_used);
   return entries;

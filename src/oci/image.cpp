@@ -95,12 +95,28 @@ std::string blob_path(const Descriptor& descriptor) {
   return path;
 }
 
+std::vector<std::string> loose_layers(const std::vector<Descriptor>& layers) {
+  std::vector<std::string> digests;
+  for (const auto& layer : layers) {
+    if (!is_filesystem_layer(layer.media_type)) digests.push_back(layer.digest);
+  }
+  return digests;
+}
+
 std::string layers_label(const std::vector<Descriptor>& layers) {
   Sha256 hash;
-  for (const auto& layer : layers) {
-    if (!is_filesystem_layer(layer.media_type)) hash.update(hex_of(layer.digest));
-  }
+  for (const auto& digest : loose_layers(layers)) hash.update(hex_of(digest));
   return hash.finish();
+}
+
+std::optional<bool> config_vouches_for(ImageConfig config, const std::vector<Descriptor>& layers) {
+  if (config.layers_label) return config.layers_label == layers_label(layers);
+  if (!config.layer_digests) return std::nullopt;
+  const auto loose = loose_layers(layers);
+  if (loose.size() < layers.size()) {
+    std::erase_if(*config.layer_digests, [&](const auto& digest) { return std::ranges::count(loose, digest) == 0; });
+  }
+  return config.layer_digests == loose;
 }
 
 std::string display_name(const Descriptor& layer) {

@@ -76,6 +76,12 @@ std::string blob_path(const Descriptor& descriptor);
 // diff_ids cover them.
 std::string layers_label(const std::vector<Descriptor>& layers);
 
+// The digests of the layers that containerd does not unpack.
+std::vector<std::string> loose_layers(const std::vector<Descriptor>& layers);
+
+// Whether the config lists these very layers. Unset when it says nothing about layers.
+std::optional<bool> config_vouches_for(ImageConfig config, const std::vector<Descriptor>& layers);
+
 // The layer's title annotation, or else its digest.
 std::string display_name(const Descriptor& layer);
 

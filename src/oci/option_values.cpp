@@ -59,10 +59,21 @@ bool is_host_name(std::string_view host) {
 ByteSize parse_size(std::string_view value) {
   constexpr std::uint64_t k = 1000;
   constexpr std::uint64_t ki = 1024;
-  const auto bytes = parse_quantity(
-      value, {{"", 1}, {"B", 1}, {"kB", k}, {"KB", k}, {"MB", k * k}, {"GB", k * k * k}, {"Ki", ki}, {"KiB", ki},
-              {"Mi", ki * ki}, {"MiB", ki * ki}, {"Gi", ki * ki * ki}, {"GiB", ki * ki * ki}, {"TiB", ki * ki * ki * ki}},
-      std::uint64_t{1} << 60);
+  const auto bytes = parse_quantity(value,
+                                    {{"", 1},
+                                     {"B", 1},
+                                     {"kB", k},
+                                     {"KB", k},
+                                     {"MB", k * k},
+                                     {"GB", k * k * k},
+                                     {"Ki", ki},
+                                     {"KiB", ki},
+                                     {"Mi", ki * ki},
+                                     {"MiB", ki * ki},
+                                     {"Gi", ki * ki * ki},
+                                     {"GiB", ki * ki * ki},
+                                     {"TiB", ki * ki * ki * ki}},
+                                    std::uint64_t{1} << 60);
   if (!bytes) fail(Code::InvalidArgument, "{} is not a size such as \"512MiB\" or \"4GiB\"", quote(value));
   return {*bytes};
 }
@@ -112,15 +123,22 @@ HostPattern parse_host_pattern(std::string_view value) {
 
 Proposal parse_proposal(std::string_view value) {
   using enum Proposal;
-  return parse_name<Proposal>(value, {{"simd", Simd}, {"relaxed-simd", RelaxedSimd}, {"threads", Threads}, {"gc", Gc},
-                                      {"function-references", FunctionReferences}, {"exceptions", Exceptions},
-                                      {"tail-call", TailCall}, {"memory64", Memory64}, {"multi-memory", MultiMemory},
+  return parse_name<Proposal>(value, {{"simd", Simd},
+                                      {"relaxed-simd", RelaxedSimd},
+                                      {"threads", Threads},
+                                      {"gc", Gc},
+                                      {"function-references", FunctionReferences},
+                                      {"exceptions", Exceptions},
+                                      {"tail-call", TailCall},
+                                      {"memory64", Memory64},
+                                      {"multi-memory", MultiMemory},
                                       {"wide-arithmetic", WideArithmetic}});
 }
 
 LogLevel parse_log_level(std::string_view value) {
   return parse_name<LogLevel>(
-      value, {{"debug", LogLevel::Debug}, {"info", LogLevel::Info}, {"warn", LogLevel::Warn}, {"error", LogLevel::Error}});
+      value,
+      {{"debug", LogLevel::Debug}, {"info", LogLevel::Info}, {"warn", LogLevel::Warn}, {"error", LogLevel::Error}});
 }
 
 // A folder beneath `wide` does not count: a link in the image could lead from it to anywhere in the container.

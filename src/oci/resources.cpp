@@ -56,10 +56,10 @@ Resources read_resources(const Json& json) {
 
   const Json& memory = member(json, "memory");
   // The kernel no longer offers `kernel` or `useHierarchy`.
-  list_unknown_fields(memory, "linux.resources.memory.",
-                      {"limit", "reservation", "swap", "kernel", "kernelTCP", "swappiness", "disableOOMKiller",
-                       "useHierarchy"},
-                      result.unsupported);
+  list_unknown_fields(
+      memory, "linux.resources.memory.",
+      {"limit", "reservation", "swap", "kernel", "kernelTCP", "swappiness", "disableOOMKiller", "useHierarchy"},
+      result.unsupported);
   result.memory_limit = nonzero(memory, "limit");
   result.memory_reservation = nonzero(memory, "reservation");
   result.memory_and_swap = nonzero(memory, "swap");
@@ -68,9 +68,10 @@ Resources read_resources(const Json& json) {
   read_member(memory, "disableOOMKiller", result.disable_oom_killer);
 
   const Json& cpu = member(json, "cpu");
-  list_unknown_fields(cpu, "linux.resources.cpu.",
-                      {"shares", "quota", "period", "burst", "idle", "realtimeRuntime", "realtimePeriod", "cpus", "mems"},
-                      result.unsupported);
+  list_unknown_fields(
+      cpu, "linux.resources.cpu.",
+      {"shares", "quota", "period", "burst", "idle", "realtimeRuntime", "realtimePeriod", "cpus", "mems"},
+      result.unsupported);
   result.cpu_shares = nonzero(cpu, "shares");
   result.cpu_quota = nonzero(cpu, "quota");
   result.cpu_period = nonzero(cpu, "period");
@@ -104,11 +105,5 @@ Resources read_resources(const Json& json) {
 }
 
 Resources parse_resources(std::string_view document) { return read_resources(parse_json(document, "the resources")); }
-
-void Resources::merge(const Resources& update) {
-  for (const auto limit : {&Resources::memory_limit, &Resources::cpu_quota, &Resources::cpu_period, &Resources::pids}) {
-    if (update.*limit) this->*limit = update.*limit;
-  }
-}
 
 }  // namespace wherry

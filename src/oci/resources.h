@@ -57,9 +57,6 @@ struct Resources {
   std::map<std::string, std::string> unified;
   std::vector<DeviceRule> devices;
   std::vector<std::string> unsupported;
-
-  // Takes over the memory, CPU and process limits that `update` sets.
-  void merge(const Resources& update);
 };
 
 Resources parse_resources(std::string_view document);

@@ -37,7 +37,8 @@ std::string name_of(const Source& source) {
 
 void check_runnable(const Source& source, const EngineInfo& engine) {
   // What a layer of an engine's own type holds is that engine's business.
-  if (const auto* oci = std::get_if<Oci>(&source); oci && !is_wasm_layer(oci->layers[oci->entry].descriptor.media_type)) {
+  if (const auto* oci = std::get_if<Oci>(&source);
+      oci && !is_wasm_layer(oci->layers[oci->entry].descriptor.media_type)) {
     return;
   }
   const Blob& wasm = wasm_of(source);
@@ -86,7 +87,8 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
   if (const auto* oci = std::get_if<Oci>(&own)) {
     const auto titled = find_titled(oci->layers, path);
     // A container's command can be any dummy, so only a Wasm file's name stands for its module.
-    if (titled ? titled == oci->entry : path == entry_path(container.args) && path.ends_with(".wasm")) return std::nullopt;
+    if (titled ? titled == oci->entry : path == entry_path(container.args) && path.ends_with(".wasm"))
+      return std::nullopt;
     if (titled) source = Oci{oci->layers, *titled};
   }
   if (auto file = source || path.empty() ? std::nullopt : find_file(root, exec, path);
@@ -96,7 +98,8 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
   }
   if (!source) {
     fail(Code::InvalidArgument,
-         "cannot exec {} in a Wasm container: name an export as #func, the container's module, a layer's title or a Wasm "
+         "cannot exec {} in a Wasm container: name an export as #func, the container's module, a layer's title or a "
+         "Wasm "
          "file; for a shell, use `kubectl debug`",
          quote(path));
   }

@@ -68,7 +68,8 @@ std::optional<WallTime> Containerd::stored_at(const Descriptor& descriptor) {
 Fd Containerd::open_in_store(const Descriptor& descriptor) {
   if (!store_root_) {
     store_root_ = "";
-    const auto reply = get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
+    const auto reply =
+        get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
     if (reply && reply->plugins_size() == 1) store_root_ = to_map(reply->plugins(0).exports())["root"];
   }
   if (store_root_->empty()) return {};

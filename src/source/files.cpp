@@ -1,8 +1,5 @@
 #include "source/files.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #include "source/entrypoint.h"
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -19,12 +16,6 @@ std::vector<std::filesystem::path> candidates(const ProcessSpec& process, const 
   }
   paths.push_back(cwd / path);
   return paths;
-}
-
-bool is_kernel_file(int fd) {
-  struct statfs filesystem{};
-  check(::fstatfs(fd, &filesystem), "identify a file system");
-  return filesystem.f_type == PROC_SUPER_MAGIC || filesystem.f_type == SYSFS_MAGIC;
 }
 
 }  // namespace

@@ -41,15 +41,6 @@ Origin origin_of(const pb::ContainerRecord& record) {
   return origin;
 }
 
-// The layers that containerd does not unpack. The others are in the container's snapshot, which cannot change.
-std::vector<std::string> loose_layers(const Manifest& manifest) {
-  std::vector<std::string> digests;
-  for (const auto& layer : manifest.layers) {
-    if (!is_filesystem_layer(layer.media_type)) digests.push_back(layer.digest);
-  }
-  return digests;
-}
-
 // Wasm first: `ctr` offers no way to tell which platform of an index it was asked for.
 int preference(const IndexEntry& entry) {
   if (!entry.platform) return 2;
@@ -68,7 +59,7 @@ class Lookup {
       const auto image = tried.insert(name).second ? containerd_.image(name) : std::nullopt;
       if (!image) continue;
       auto manifest = manifest_in(*image);
-      if (manifest && (loose_layers(*manifest).empty() || is_certain(*image, *manifest))) return manifest;
+      if (manifest && (loose_layers(manifest->layers).empty() || is_certain(*image, *manifest))) return manifest;
       moved = true;
     }
     if (origin_.has_fingerprint()) {
@@ -125,21 +116,11 @@ class Lookup {
     if (!origin_.config_digest.empty() && manifest.config.digest != origin_.config_digest) return false;
     if (origin_.layers_label == layers_label(manifest.layers)) return true;
     if (origin_.layers_label && config_of(manifest).layers_label != origin_.layers_label) return false;
-    if (loose_layers(manifest).empty() || config_vouches_for(manifest).value_or(true)) return true;
+    if (loose_layers(manifest.layers).empty() ||
+        config_vouches_for(config_of(manifest), manifest.layers).value_or(true))
+      return true;
     problem_ = "has layers other than those that its config lists";
     return false;
-  }
-
-  // Unset when the config says nothing about the layers.
-  std::optional<bool> config_vouches_for(const Manifest& manifest) {
-    ImageConfig config = config_of(manifest);
-    if (config.layers_label) return config.layers_label == layers_label(manifest.layers);
-    if (!config.layer_digests) return std::nullopt;
-    const auto loose = loose_layers(manifest);
-    if (loose.size() < manifest.layers.size()) {
-      std::erase_if(*config.layer_digests, [&](const auto& digest) { return std::ranges::count(loose, digest) == 0; });
-    }
-    return config.layer_digests == loose;
   }
 
   bool is_certain(const pb::ImageRecord& image, const Manifest& manifest) {
@@ -148,7 +129,7 @@ class Lookup {
                          image.name().ends_with("@" + image.target().digest()) ||
                          image.target().digest() == origin_.target_digest;
     if (image.name() == origin_.requested_name && unmoved) return true;
-    return !origin_.config_digest.empty() && config_vouches_for(manifest).value_or(false);
+    return !origin_.config_digest.empty() && config_vouches_for(config_of(manifest), manifest.layers).value_or(false);
   }
 
   std::optional<Manifest> search_all_images() {
@@ -164,9 +145,10 @@ class Lookup {
       if (!manifest) continue;
       if (is_certain(image, *manifest)) return manifest;
       if (containerd_.stored_at(to_descriptor(image.target())) > origin_.created) continue;
-      if (found && loose_layers(*found) != loose_layers(*manifest)) {
-        problem_ = "shares its config with another image that has other layers, so CRI cannot tell them apart; "
-                   "repack either with `wherry convert`";
+      if (found && loose_layers(found->layers) != loose_layers(manifest->layers)) {
+        problem_ =
+            "shares its config with another image that has other layers, so CRI cannot tell them apart; "
+            "repack either with `wherry convert`";
         return std::nullopt;
       }
       found = std::move(manifest);

@@ -6,7 +6,6 @@
 #include "sys/files.h"
 
 namespace wherry {
-namespace {
 
 bool is_runnable_component(const Layer& layer) {
   if (format_of(layer.blob) != Format::Component) return false;
@@ -15,20 +14,20 @@ bool is_runnable_component(const Layer& layer) {
   });
 }
 
-}  // namespace
-
 std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest,
                                const std::vector<std::string>& types) {
   std::vector<Descriptor> wanted = manifest.layers;
   std::erase_if(wanted, [&](const Descriptor& layer) { return std::ranges::count(types, layer.media_type) == 0; });
   if (wanted.size() > kMaxEngineLayers) {
-    fail(Code::ResourceExhausted, "the image has {} Wasm layers, over the limit of {}", wanted.size(), kMaxEngineLayers);
+    fail(Code::ResourceExhausted, "the image has {} Wasm layers, over the limit of {}", wanted.size(),
+         kMaxEngineLayers);
   }
   std::vector<Layer> layers;
   for (const auto& descriptor : wanted) {
     const std::string name = quote(display_name(descriptor));
     if (is_wasm_layer(descriptor.media_type) && descriptor.size > kMaxWasmSize) {
-      fail(Code::ResourceExhausted, "the layer {} has {} bytes, over the limit of {}", name, descriptor.size, kMaxWasmSize);
+      fail(Code::ResourceExhausted, "the layer {} has {} bytes, over the limit of {}", name, descriptor.size,
+           kMaxWasmSize);
     }
     auto blob = containerd.blob(descriptor);
     if (!blob) fail(Code::FailedPrecondition, "containerd no longer has the layer {}; pull the image again", name);
@@ -61,8 +60,9 @@ std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& pa
     std::erase_if(wasm, [&](std::size_t i) { return !is_runnable_component(layers[i]); });
     if (wasm.size() == 1) return wasm.front();
   }
-  fail(Code::InvalidArgument, "the image has several Wasm layers, and the command {} names none of them; choose one of {}",
-       quote(path), join(names, ", "));
+  fail(Code::InvalidArgument,
+       "the image has several Wasm layers, and the command {} names none of them; choose one of {}", quote(path),
+       join(names, ", "));
 }
 
 }  // namespace wherry

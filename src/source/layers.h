@@ -13,6 +13,9 @@ namespace wherry {
 // Those of `types`, in order. None of them holds native code.
 std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest, const std::vector<std::string>& types);
 
+// Whether it is a command or an HTTP handler, and not just a library for one.
+bool is_runnable_component(const Layer& layer);
+
 // The Wasm layer with that title.
 std::optional<std::size_t> find_titled(const std::vector<Layer>& layers, const std::string& path);
 

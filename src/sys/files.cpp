@@ -1,9 +1,11 @@
 #include "sys/files.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 
 #include <array>
 #include <cstdio>
@@ -30,6 +32,12 @@ struct stat stat_of(int fd) {
   struct stat status{};
   check(::fstat(fd, &status), "stat a descriptor");
   return status;
+}
+
+bool is_kernel_file(int fd) {
+  struct statfs filesystem{};
+  check(::fstatfs(fd, &filesystem), "identify a file system");
+  return filesystem.f_type == PROC_SUPER_MAGIC || filesystem.f_type == SYSFS_MAGIC;
 }
 
 std::string fd_path(int fd) { return text("/proc/self/fd/{}", fd); }

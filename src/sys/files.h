@@ -26,6 +26,7 @@ Fd open_if_exists(int dir, const std::string& path, int flags);
 
 Fd duplicate(int fd);
 struct stat stat_of(int fd);
+bool is_kernel_file(int fd);  // On procfs or sysfs.
 std::string fd_path(int fd);
 void set_blocking(int fd, bool blocking);
 

@@ -33,7 +33,8 @@ std::string timestamp() {
 
 std::string field(std::string_view name, std::string_view value) {
   if (value.empty()) return {};
-  const bool plain = std::ranges::all_of(value, [](unsigned char c) { return std::isalnum(c) || c == '-' || c == '_'; });
+  const bool plain =
+      std::ranges::all_of(value, [](unsigned char c) { return std::isalnum(c) || c == '-' || c == '_'; });
   return text(" {}={}", name, plain ? std::string(value) : quote(value));
 }
 

@@ -36,6 +36,7 @@ struct ExecPlan {
   std::vector<char*> env;
   std::vector<int> fds;
   int error_fd;
+  const char* cwd;
 };
 
 [[noreturn]] void exec_child(ExecPlan& plan) {
@@ -49,7 +50,7 @@ struct ExecPlan {
   std::ranges::for_each(plan.fds, lift);
   bool ready = ::close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
   for (int target = 0; ready && target < count; ++target) ready = ::dup2(plan.fds[target], target) == target;
-  if (ready) {
+  if (ready && (*plan.cwd == '\0' || ::chdir(plan.cwd) == 0)) {
     ::setsid();
     if (inherited_descriptor_limit) ::setrlimit(RLIMIT_NOFILE, &*inherited_descriptor_limit);
     (void)::signal(SIGPIPE, SIG_DFL);
@@ -105,12 +106,18 @@ Process::~Process() {
   TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &info, WEXITED));
 }
 
-Process Process::adopt(pid_t pid) {
-  return {pid, Fd(check(::syscall(SYS_pidfd_open, pid, 0), "open process {}", pid))};
-}
+Fd try_open_process(pid_t pid) { return Fd(::syscall(SYS_pidfd_open, pid, 0)); }
 
 // The only possible failure is that the process has ended, which its owner learns by reaping it.
-void Process::signal(int number) const { ::syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0); }
+void send_signal(int pidfd, int number) { ::syscall(SYS_pidfd_send_signal, pidfd, number, nullptr, 0); }
+
+Process Process::adopt(pid_t pid) {
+  Fd pidfd = try_open_process(pid);
+  check(pidfd.get(), "open process {}", pid);
+  return {pid, std::move(pidfd)};
+}
+
+void Process::signal(int number) const { send_signal(pidfd_.get(), number); }
 
 ExitStatus Process::reap() {
   siginfo_t info{};
@@ -123,7 +130,7 @@ Process spawn(const Command& command) {
   const std::string& path = command.path.empty() ? command.args.at(0) : command.path;
   Pipe error = make_pipe();
   ExecPlan plan{path.c_str(), command.executable_fd, pointers_to(command.args), pointers_to(command.env),
-                command.fds,  error.write.get()};
+                command.fds,  error.write.get(),     command.cwd.c_str()};
   const Fd null = open_file("/dev/null", O_RDWR);
   plan.fds.resize(std::max<std::size_t>(plan.fds.size(), 3), -1);
   std::ranges::replace(plan.fds, -1, null.get());

@@ -22,6 +22,10 @@ struct ExitStatus {
   std::string describe() const;
 };
 
+// Empty when there is no such process.
+Fd try_open_process(pid_t pid);
+void send_signal(int pidfd, int number);
+
 // Whoever holds a Process reaps it. Dropping one that was not reaped kills and reaps it.
 class Process {
  public:
@@ -56,6 +60,7 @@ struct Command {
   int executable_fd = -1;  // Takes the place of a path.
   std::vector<int>
       fds{};  // Become the child's 0, 1, 2 and so on. -1, or a missing one of the first three, is /dev/null.
+  std::string cwd{};
   std::uint64_t clone_flags = 0;
   int cgroup_fd = -1;  // A v2 cgroup to start in.
 };

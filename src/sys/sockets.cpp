@@ -61,7 +61,8 @@ std::pair<Fd, Fd> make_channel() {
 
 // A closed peer is no error here: the sender finds out when it next receives.
 void send_message(int channel, std::string_view message) {
-  const auto sent = TEMP_FAILURE_RETRY(::send(channel, message.data(), std::min(message.size(), kMaxMessage), MSG_NOSIGNAL));
+  const auto sent =
+      TEMP_FAILURE_RETRY(::send(channel, message.data(), std::min(message.size(), kMaxMessage), MSG_NOSIGNAL));
   if (sent < 0 && errno != EPIPE && errno != ECONNRESET) fail_errno("send a message");
 }
 

@@ -28,6 +28,13 @@ std::string_view trim(std::string_view padded) {
   return padded.substr(first, padded.find_last_not_of(blanks) - first + 1);
 }
 
+std::string_view status_field(std::string_view lines, std::string_view name) {
+  for (const auto line : split(lines, '\n')) {
+    if (line.starts_with(name) && line.substr(name.size()).starts_with(':')) return trim(line.substr(name.size() + 1));
+  }
+  return {};
+}
+
 std::string quote(std::string_view raw) { return fmt::format("{:?}", raw); }
 
 std::string printable(std::string_view raw) {

@@ -25,6 +25,9 @@ std::vector<std::string_view> split(std::string_view whole, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view padded);
 
+// What follows `NAME:` on its line, as in /proc/PID/status.
+std::string_view status_field(std::string_view lines, std::string_view name);
+
 // In double quotes with control characters escaped, so that users' text cannot forge a log line or drive a terminal.
 std::string quote(std::string_view raw);
 

@@ -1,0 +1,18 @@
+// The container's mount namespace: its root, volumes and devices, put together while the host is still visible.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "oci/spec.h"
+#include "sys/fd.h"
+
+namespace wherry {
+
+// Returns the future root. `user_namespace` is the container's, or -1.
+Fd build_mounts(const Spec& spec, int user_namespace);
+
+// With the container's SELinux label.
+Fd new_tmpfs(const Spec& spec, std::vector<std::string> data);
+
+}  // namespace wherry

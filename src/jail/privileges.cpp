@@ -1,0 +1,96 @@
+#include "jail/privileges.h"
+
+#include <linux/keyctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "jail/seccomp.h"
+#include "sys/fail.h"
+#include "sys/files.h"
+
+namespace wherry {
+namespace {
+
+bool has(std::uint64_t set, unsigned capability) { return ((set >> capability) & 1U) != 0; }
+
+}  // namespace
+
+Privileges::Privileges(const ProcessSpec& process, const std::string& seccomp, int proc)
+    : process_(process),
+      seccomp_(seccomp),
+      proc_(proc),
+      held_(held_capabilities()),
+      capabilities_(capabilities_after_exec(process, held_)) {
+  const bool apparmor = !process.apparmor_profile.empty() && process.apparmor_profile != "unconfined";
+  if (apparmor && !process.selinux_label.empty()) {
+    fail(Code::InvalidArgument, "Wherry cannot apply both process.apparmorProfile and process.selinuxLabel");
+  }
+  if (apparmor) {
+    label_file_ = "thread-self/attr/apparmor/current";
+    label_step_ = "apply process.apparmorProfile";
+    label_request_ = "changeprofile " + process.apparmor_profile;
+  } else if (!process.selinux_label.empty()) {
+    // Another security module could take the write for its own.
+    const std::string file_systems = read_if_exists(proc, "filesystems").value_or("");
+    if (file_systems.find("selinuxfs") == std::string::npos) {
+      fail(Code::FailedPrecondition, "cannot apply process.selinuxLabel: SELinux is not enabled on this node");
+    }
+    label_file_ = "thread-self/attr/current";
+    label_step_ = "apply process.selinuxLabel";
+    label_request_ = process.selinux_label;
+  }
+}
+
+// These are the raw calls, since the C library's would signal every other thread.
+const char* Privileges::change_identity() const noexcept {
+  for (unsigned capability = 0; capability < 64; ++capability) {
+    if (has(capabilities_.bounding, capability) || ::prctl(PR_CAPBSET_DROP, capability) == 0) continue;
+    if (errno == EINVAL) break;  // Past the kernel's last one.
+    return "apply process.capabilities.bounding";
+  }
+  if (::prctl(PR_SET_KEEPCAPS, 1) != 0) return "keep capabilities";
+  if (::syscall(SYS_setgroups, process_.additional_gids.size(), process_.additional_gids.data()) != 0) {
+    return "apply process.user.additionalGids";
+  }
+  if (::syscall(SYS_setresgid, process_.gid, process_.gid, process_.gid) != 0) return "apply process.user.gid";
+  if (::syscall(SYS_setresuid, process_.uid, process_.uid, process_.uid) != 0) return "apply process.user.uid";
+  if (::prctl(PR_SET_KEEPCAPS, 0) != 0 || ::prctl(PR_SET_DUMPABLE, 0) != 0) return "forbid tracing";
+  return set_capabilities(held_, 0) != 0 ? "keep capabilities" : nullptr;
+}
+
+const char* Privileges::change_capabilities() const noexcept {
+  if (set_capabilities(capabilities_.permitted, capabilities_.inheritable) != 0) return "apply process.capabilities";
+  for (unsigned capability = 0; capability < 64; ++capability) {
+    if (has(capabilities_.ambient, capability) &&
+        ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) != 0) {
+      return "apply process.capabilities.ambient";
+    }
+  }
+  return nullptr;
+}
+
+const char* Privileges::try_drop() const noexcept {
+  // The host's session keyring would give its keys to whoever holds it.
+  if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS)
+    return "leave the host's keyring";
+  const Fd label(label_file_ != nullptr ? ::openat(proc_, label_file_, O_WRONLY | O_CLOEXEC) : -1);
+  if (label_file_ != nullptr && !label) return label_step_;
+  if (const char* failed = change_identity()) return failed;
+
+  // Without no_new_privs a filter takes CAP_SYS_ADMIN, so it must go in early and allow the calls that follow.
+  const bool filter_early = !seccomp_.empty() && !process_.no_new_privileges;
+  if (filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";
+  if (const char* failed = change_capabilities()) return failed;
+  if (label && ::write(label.get(), label_request_.data(), label_request_.size()) < 0) return label_step_;
+  if (process_.no_new_privileges && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    return "apply process.noNewPrivileges";
+  if (!seccomp_.empty() && !filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";
+  return nullptr;
+}
+
+Privileges::Failure Privileges::drop_in_this_thread() const noexcept {
+  const char* step = try_drop();
+  return {step, errno};
+}
+
+}  // namespace wherry

@@ -1,0 +1,19 @@
+// What belongs to the process as a whole.
+#pragma once
+
+#include "oci/spec.h"
+
+namespace wherry {
+
+// Raising a limit or lowering the OOM score takes the host's root, so this comes before any user namespace.
+void apply_process_limits(const ProcessSpec& process);
+
+// Once the root has changed, the C library would load name services from the image.
+void pin_name_lookup();
+
+// An open folder of the host would be a way out of the root. `keep` are the jail's own, which it closes itself.
+void close_open_folders(int proc, std::initializer_list<int> keep);
+
+void take_controlling_terminal();
+
+}  // namespace wherry

@@ -1,0 +1,138 @@
+#include "jail/rootfs.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "jail/mount_tree.h"
+#include "jail/user_namespace.h"
+#include "sys/fail.h"
+#include "sys/files.h"
+
+namespace wherry {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The kernel reads one page of options.
+constexpr std::size_t kLongOptions = 3584;
+
+std::string take_option(std::vector<std::string>& data, std::string_view prefix) {
+  const auto found = std::ranges::find_if(data, [&](const std::string& option) { return option.starts_with(prefix); });
+  if (found == data.end()) return "";
+  std::string value = found->substr(prefix.size());
+  data.erase(found);
+  return value;
+}
+
+std::vector<IdMapping> parse_ranges(std::string_view list) {
+  std::vector<IdMapping> ranges;
+  for (const auto range : split(list, ',')) {
+    const auto parts = split(range, ':');
+    const auto number = [&](std::size_t i) {
+      const auto value = parts.size() == 3 ? parse_number<std::uint32_t>(parts[i]) : std::nullopt;
+      if (!value) fail(Code::InvalidArgument, "{} is not an id mapping", quote(range));
+      return *value;
+    };
+    ranges.push_back({number(0), number(1), number(2)});
+  }
+  return ranges;
+}
+
+std::string common_parent(const std::vector<std::string_view>& paths) {
+  std::string parent = fs::path(paths.front()).parent_path();
+  const auto is_beneath = [&](std::string_view path) { return path.starts_with(parent + "/"); };
+  while (parent != "/" && !parent.empty() && !std::ranges::all_of(paths, is_beneath))
+    parent = fs::path(parent).parent_path();
+  return parent;
+}
+
+void unmount_all(const std::string& path) {
+  while (::umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+  }
+  if (errno != EINVAL && errno != ENOENT) fail_errno("unmount {}", path);
+}
+
+std::string idmapped_lowers(const std::string& bundle) { return bundle + "/wherry-lowers"; }
+
+// Makes the lower folders relative to their common parent, and enters that, or an idmapped view of it.
+void enter_lowers(std::vector<std::string>& data, int user_namespace, const std::string& bundle) {
+  const std::string list = take_option(data, "lowerdir=");
+  const auto lowers = split(list, ':');
+  if (lowers.empty()) fail(Code::InvalidArgument, "the overlay has no lowerdir");
+  const std::string parent = common_parent(lowers);
+  std::vector<std::string> relative;
+  for (const auto lower : lowers) relative.push_back(fs::path(lower).lexically_relative(parent));
+  data.push_back("lowerdir=" + join(relative, ":"));
+
+  Fd folder = open_file(parent, O_PATH | O_DIRECTORY);
+  if (user_namespace >= 0) {
+    folder = clone_tree(folder.get(), "", true);
+    set_idmap(folder.get(), user_namespace, true);
+    set_read_only(folder.get(), true);
+    set_propagation(folder.get(), {});
+    make_dirs(idmapped_lowers(bundle), 0700);
+    attach(folder.get(), open_file(idmapped_lowers(bundle), O_PATH).get());
+  }
+  check(::unshare(CLONE_FS), "separate the thread's working directory");
+  check(::fchdir(folder.get()), "enter {}", parent);
+}
+
+void mount_one(const pb::Mount& mount, const std::string& bundle) {
+  MountOptions options = parse_mount_options({mount.options().begin(), mount.options().end()});
+  const IdMappings mappings{parse_ranges(take_option(options.data, "uidmap=")),
+                            parse_ranges(take_option(options.data, "gidmap="))};
+  const Fd user_namespace = mappings.uids.empty() ? Fd() : make_user_namespace(mappings);
+  const auto open_target = [&] {
+    return make_path(open_file(bundle + "/rootfs", O_PATH).get(), mount.target(), Leaf::Folder);
+  };
+
+  if (mount.type() == "bind" || options.with_submounts || std::ranges::count(mount.options(), "bind") > 0) {
+    const Fd tree = clone_tree(AT_FDCWD, mount.source(), options.with_submounts);
+    if (user_namespace) set_idmap(tree.get(), user_namespace.get(), false);
+    set_attributes(tree.get(), options.own, false);
+    return attach(tree.get(), open_target().get());
+  }
+
+  if (user_namespace && mount.type() != "overlay")
+    fail(Code::InvalidArgument, "only overlay and bind roots can be idmapped");
+  const bool from_lowers =
+      mount.type() == "overlay" && (user_namespace || join(options.data, ",").size() > kLongOptions);
+  if (from_lowers) enter_lowers(options.data, user_namespace.get(), bundle);
+  const std::string data = join(options.data, ",");
+  if (data.size() >= static_cast<std::size_t>(::getpagesize())) {
+    fail(Code::ResourceExhausted, "the image has more layers than the kernel can take in one mount");
+  }
+  // The descriptor-based calls take no value longer than 256 bytes, which a list of layers is.
+  const unsigned long flags = (options.own.set & MOUNT_ATTR_RDONLY) != 0 ? MS_RDONLY : 0;
+  check(
+      ::mount(mount.source().c_str(), fd_path(open_target().get()).c_str(), mount.type().c_str(), flags, data.c_str()),
+      "mount");
+  set_attributes(open_target().get(), options.own, false);
+  if (from_lowers) {
+    check(::chdir("/"), "leave the layers' folder");
+    unmount_all(idmapped_lowers(bundle));
+  }
+}
+
+}  // namespace
+
+void mount_rootfs(const pb::CreateRequest& request) {
+  if (!request.rootfs().empty()) make_dirs(request.bundle() + "/rootfs", 0711);
+  for (const auto& mount : request.rootfs()) {
+    try {
+      mount_one(mount, request.bundle());
+    } catch (const Error& error) {
+      fail(error.code(), "the container's root, of type {}: {}", mount.type(), error.what());
+    }
+  }
+}
+
+void unmount_rootfs(const std::string& bundle) {
+  // Left mounted, the layers would be deleted along with the bundle.
+  unmount_all(idmapped_lowers(bundle));
+  unmount_all(bundle + "/rootfs");
+}
+
+}  // namespace wherry

@@ -1,0 +1,14 @@
+// The snapshotter's mounts at the bundle's `rootfs`, in the shim's own mount namespace.
+#pragma once
+
+#include <string>
+
+#include "task.pb.h"
+
+namespace wherry {
+
+// Changes the calling thread's working directory, so call it from a thread of its own.
+void mount_rootfs(const pb::CreateRequest& request);
+void unmount_rootfs(const std::string& bundle);
+
+}  // namespace wherry

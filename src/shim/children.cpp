@@ -1,0 +1,90 @@
+#include "shim/children.h"
+
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <asio/post.hpp>
+#include <csignal>
+#include <thread>
+
+#include "sys/fail.h"
+#include "sys/files.h"
+#include "sys/logger.h"
+
+namespace wherry {
+
+Children::Children(Loop& loop) : loop_(loop) {
+  check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper");
+  sigset_t child_ended{};
+  ::sigaddset(&child_ended, SIGCHLD);
+  ::sigprocmask(SIG_BLOCK, &child_ended, nullptr);
+  detach(loop, watch_for_strays(Fd(check(::signalfd(-1, &child_ended, SFD_CLOEXEC), "create a signalfd"))));
+}
+
+Async<> Children::offload(const std::string& container, const TraceContext& trace, std::function<void()> job) {
+  std::exception_ptr failure;
+  bool done = false;
+  Condition finished(loop_);
+  std::thread worker([&] {
+    set_log_subject(container);
+    set_trace_context(trace);
+    try {
+      job();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    asio::post(loop_, [&] {
+      done = true;
+      finished.notify();
+    });
+  });
+  ++jobs_;
+  co_await finished.until([&] { return done; });
+  worker.join();
+  if (--jobs_ == 0) {
+    asio::post(loop_, [this] {
+      collect_strays();
+      ::malloc_trim(0);
+    });
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+Async<> Children::watch_for_strays(Fd signals) {
+  Stream stream(loop_, std::move(signals));
+  std::array<char, sizeof(signalfd_siginfo)> signal{};
+  for (bool open = true; open; collect_strays()) open = co_await stream.read_exactly(signal);
+}
+
+void Children::collect_strays() {
+  while (jobs_ == 0) {
+    siginfo_t ended{};
+    // One that has an owner hides those behind it, until the owner reaps it and calls this again.
+    if (::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0 ||
+        owned_.contains(ended.si_pid))
+      return;
+    ::waitid(P_PID, ended.si_pid, &ended, WEXITED);
+  }
+}
+
+Child::Child(Children& children, Process process) : children_(children), process_(std::move(process)) {
+  if (running()) children_.owned_.insert(process_.pid());
+}
+
+Child::~Child() {
+  if (running()) children_.owned_.erase(process_.pid());
+}
+
+Async<ExitStatus> Child::exit() {
+  Stream ended(children_.loop_, duplicate(process_.pidfd()));
+  while (!wait_readable(ended.fd(), Clock::now())) co_await ended.readable();
+  const ExitStatus status = process_.reap();
+  children_.owned_.erase(process_.pid());
+  children_.collect_strays();
+  co_return status;
+}
+
+}  // namespace wherry

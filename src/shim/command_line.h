@@ -1,0 +1,24 @@
+// The command line that containerd gives a shim, in the manner of Go's flags.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace wherry {
+
+struct CommandLine {
+  std::string name_space;
+  std::string address;  // containerd's gRPC socket.
+  std::string id;
+  std::string bundle;
+  std::string options_file;
+  bool debug = false;
+
+  std::string action;  // Also `-v` and `-info`.
+  std::vector<std::string> operands;
+};
+
+// Passes over flags that it does not know, which a later containerd may add.
+CommandLine parse_command_line(const std::vector<std::string>& arguments);
+
+}  // namespace wherry

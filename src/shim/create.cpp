@@ -1,0 +1,81 @@
+#include "shim/create.h"
+
+#include "bootstrap.pb.h"
+#include "jail/rootfs.h"
+#include "shim/record.h"
+#include "source/choose.h"
+#include "sys/files.h"
+#include "sys/logger.h"
+#include "sys/span.h"
+
+namespace wherry {
+namespace {
+
+bool is_runc_options(const pb::Any& options) { return options.type_url().ends_with("runc.v1.Options"); }
+
+std::string options_text(const pb::Any& options) {
+  if (options.type_url().empty() || is_runc_options(options)) return "";
+  if (!options.type_url().ends_with("runtimeoptions.v1.Options")) {
+    fail(Code::InvalidArgument, "the runtime's options are of the unknown type {}", quote(options.type_url()));
+  }
+  const auto given = decode<pb::RuntimeOptions>(options.value());
+  return given.config_path().empty() ? given.config_body() : read_file(given.config_path(), kMaxOptionsSize);
+}
+
+Settings read_settings(const Node& node, const pb::CreateRequest& request, const Spec& spec,
+                       const Cancellation& cancellation) {
+  if (!is_runc_options(request.options())) return {options_text(request.options()), spec.annotations};
+  // A task's options hide the runtime's, which still hold: they may be what forbids native code.
+  const auto record = Containerd(node.containerd_address, node.name_space, &cancellation).container(request.id());
+  Settings settings(record ? options_text(record->runtime().options()) : "", spec.annotations);
+  const auto runc = decode<pb::RuncOptions>(request.options().value());
+  settings.options.systemd_cgroup |= runc.systemd_cgroup();
+  if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc.binary_name();
+  return settings;
+}
+
+std::optional<Source> find_source(const Node& node, const Blueprint& blueprint, const Cancellation& cancellation) {
+  const Span span("find source");
+  Containerd containerd(node.containerd_address, node.name_space, &cancellation);
+  return choose_source(containerd, blueprint.id, blueprint.spec, node.engine_info);
+}
+
+Created build(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
+  Spec spec = read_spec(request.bundle());
+  Settings settings = read_settings(node, request, spec, cancellation);
+  if (settings.options.log_level) set_log_level(*settings.options.log_level);
+  const bool is_sandbox = spec.is_pod_sandbox();
+  const bool has_hooks = !spec.hooks.empty();
+  Created created;
+  created.has_own_pid_namespace = spec.has_own_pid_namespace();
+  Blueprint blueprint{request.id(), request.bundle(), std::move(spec), std::move(settings)};
+
+  mount_rootfs(request);
+  auto source = is_sandbox ? std::nullopt : find_source(node, blueprint, cancellation);
+  const bool is_native = !is_sandbox && !source;
+  created.workload = is_native ? make_native_workload(node, std::move(blueprint))
+                               : make_jailed_workload(node, std::move(blueprint), std::move(source));
+  created.first.stdio = open_stdio(stdio_uris(request), request.id(), node.name_space, &cancellation);
+  created.workload->create(created.first, request.terminal(), cancellation);
+  // The jail has its own copy. Every mount left on the host would be copied into each new mount namespace.
+  if (!is_native && !has_hooks && !request.rootfs().empty()) unmount_rootfs(request.bundle());
+  return created;
+}
+
+}  // namespace
+
+Created create_container(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
+  if (!request.checkpoint().empty()) fail(Code::InvalidArgument, "Wherry cannot restore a container from a checkpoint");
+  try {
+    return build(node, request, cancellation);
+  } catch (const std::exception&) {
+    try {
+      destroy_container(request.bundle());
+    } catch (const Error& error) {
+      log(LogLevel::Error, text("cannot clean up after a failed create: {}", error.what()));
+    }
+    throw;
+  }
+}
+
+}  // namespace wherry

@@ -1,0 +1,24 @@
+// The blocking part of Create: from the request to a first process that waits to be started.
+#pragma once
+
+#include <memory>
+
+#include "shim/workload.h"
+#include "task.pb.h"
+
+namespace wherry {
+
+struct Created {
+  std::unique_ptr<Workload> workload;
+  Launched first;
+  bool has_own_pid_namespace = false;
+};
+
+StdioUris stdio_uris(const auto& request) {
+  return {request.stdin_uri(), request.stdout_uri(), request.stderr_uri(), request.terminal()};
+}
+
+// Leaves nothing behind when it fails.
+Created create_container(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation);
+
+}  // namespace wherry

@@ -1,0 +1,132 @@
+#include "cache/code_cache.h"
+#include "jail/launch.h"
+#include "shim/record.h"
+#include "shim/workload.h"
+#include "source/choose.h"
+#include "sys/files.h"
+#include "sys/span.h"
+
+namespace wherry {
+namespace {
+
+std::string cgroups_path_of(const Node& node, const Blueprint& blueprint) {
+  if (!blueprint.spec.cgroups_path.empty()) return blueprint.spec.cgroups_path;
+  const std::string name = text("{}-{}", node.name_space, blueprint.id);
+  return (blueprint.settings.options.systemd_cgroup ? ":wherry:" : "/wherry-") + name;
+}
+
+void connect(StdioFiles& stdio, bool terminal, const ProcessSpec& process) {
+  if (terminal != process.terminal)
+    fail(Code::InvalidArgument, "the request and process.terminal disagree about a terminal");
+  if (terminal) return stdio.connect_terminal(process.console_size);
+  stdio.connect_streams(false);
+}
+
+class JailedWorkload : public Workload {
+ public:
+  JailedWorkload(Node& node, Blueprint blueprint, std::optional<Source> source)
+      : node_(node), plan_(std::move(blueprint)), cgroup_(cgroups_path_of(node, plan_)) {
+    if (source) program_ = Program{std::move(*source), {}};
+    check_jail_support(plan_.spec, plan_.settings.options);
+  }
+
+  void create(Launched& first, bool terminal, const Cancellation& cancellation) override {
+    connect(first.stdio, terminal, plan_.spec.process);
+    if (program_) supply_code(*program_, cancellation);
+    cgroup_.require_unused();
+    save_record(plan_.bundle, {plan_.id, cgroups_path_of(node_, plan_), plan_.spec.hooks.contains("poststop")});
+    ReadyJail jail =
+        launch(program_ ? &*program_ : nullptr, {.stdio = first.stdio.process_fds(), .cancellation = &cancellation});
+    pid_ = jail.process.pid();
+    first.process = std::move(jail.process);
+    channel_ = std::move(jail.channel);
+  }
+
+  void start(const Cancellation& cancellation) override {
+    release_jail(std::move(channel_), plan_.spec.hooks.contains("startContainer"), &cancellation);
+    run_hooks("poststart", {plan_.spec, plan_.id, plan_.bundle, pid_}, &cancellation);
+  }
+
+  void exec(Launched& exec, const std::string& process_json, bool terminal, int container,
+            const Cancellation& cancellation) const override {
+    if (!program_) fail(Code::InvalidArgument, "cannot exec in a pod's sandbox container");
+    const ProcessSpec process = parse_exec_process(process_json, plan_.spec.process);
+    if (!process.unsupported.empty())
+      fail(Code::InvalidArgument, "Wherry cannot apply {} to an exec", join(process.unsupported, ", "));
+    const RootView root(open_file(text("/proc/{}/root", pid_), O_PATH));
+    if (wait_readable(container, Clock::now()))
+      fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
+
+    const auto other = choose_exec_source(program_->source, plan_.spec.process, process, root, node_.engine_info);
+    Program program = other ? Program{*other, {}} : *program_;
+    if (!program.compiled) supply_code(program, cancellation);
+    connect(exec.stdio, terminal, process);
+    ReadyJail jail = launch(&program, {.stdio = exec.stdio.process_fds(),
+                                       .cancellation = &cancellation,
+                                       .process = process_json,
+                                       .container_pidfd = container});
+    release_jail(std::move(jail.channel), false, &cancellation);
+    exec.process = std::move(jail.process);
+  }
+
+  void set_paused(bool paused) const override { cgroup_.files().set_frozen(paused); }
+  void update(const std::string& resources_json) const override { cgroup_.update(parse_resources(resources_json)); }
+  const Cgroup& cgroup() const override { return cgroup_.files(); }
+
+ private:
+  CodeCache cache_for(const Program& program) const {
+    return {node_.engine, node_.executables, plan_.settings, inputs_of(program.source)};
+  }
+
+  void supply_code(Program& program, const Cancellation& cancellation) const {
+    if (node_.engine_info.compilation != Compilation::None) {
+      Span span("compile");
+      CodeCache cache = cache_for(program);
+      program.compiled = cache.find();
+      span.set("cache", program.compiled ? "hit" : "miss");
+      if (program.compiled) return;
+      if (node_.engine_info.compilation == Compilation::Required || plan_.settings.options.wait_for_compile) {
+        program.compiled = cache.compile(&cancellation);
+        return;
+      }
+      log(LogLevel::Info, "interpreting, while the module is compiled in the background");
+      cache.compile_in_background();
+    }
+    // The engine will read the source itself, so it must not change or shrink under it.
+    if (auto* file = std::get_if<File>(&program.source)) file->blob = sealed_copy(file->blob);
+  }
+
+  ReadyJail launch(Program* program, JailOrder order) const {
+    const Span span("jail");
+    const JailSite site{node_.executables, node_.engine_info.runner, plan_.id, plan_.bundle,
+                        plan_.spec,        plan_.settings,           cgroup_};
+    order.program = program;
+    try {
+      return launch_jail(site, order);
+    } catch (const Error& error) {
+      if (error.code() != Code::DataLoss || program == nullptr || !program->compiled) throw;
+      log(LogLevel::Warn, text("compiling again: {}", error.what()));
+    }
+    if (order.process.empty()) {
+      cgroup_.destroy();
+      run_hooks("poststop", {plan_.spec, plan_.id, plan_.bundle});
+    }
+    program->compiled = cache_for(*program).recompile(order.cancellation);
+    return launch_jail(site, order);
+  }
+
+  Node& node_;
+  Blueprint plan_;
+  ContainerCgroup cgroup_;
+  std::optional<Program> program_;
+  pid_t pid_ = 0;
+  Fd channel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, std::optional<Source> source) {
+  return std::make_unique<JailedWorkload>(node, std::move(blueprint), std::move(source));
+}
+
+}  // namespace wherry

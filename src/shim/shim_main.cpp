@@ -1,0 +1,40 @@
+#include "wherry/shim_main.h"
+
+#include <cstdio>
+
+#include "cache/code_cache.h"
+#include "cache/compiler.h"
+#include "jail/steps.h"
+#include "shim/actions.h"
+#include "sys/fail.h"
+
+namespace wherry {
+namespace {
+
+int dispatch(Engine& engine, const CommandLine& line) {
+  if (line.action == kJailRole) jail_main(engine);
+  if (line.action == kCompilerRole) return compiler_main(engine);
+  if (line.action == kBackgroundRole) return background_main(engine);
+  if (line.action == "start") return start_action(engine, line);
+  if (line.action == "delete") return delete_action(line);
+  if (line.action == "warm" || line.action == "warm-image") return warm_action(engine, line);
+  if (line.action == "-v") return version_action(engine);
+  if (line.action == "-info") return info_action(engine);
+  fail(Code::InvalidArgument,
+       "this is a containerd shim, which containerd starts: try `ctr run --runtime io.containerd.{}.v1`, or -v for the "
+       "version",
+       engine.info().name);
+}
+
+}  // namespace
+
+int shim_main(Engine& engine, int argc, char** argv) {
+  try {
+    return dispatch(engine, parse_command_line({argv + 1, argv + argc}));
+  } catch (const std::exception& error) {
+    (void)std::fputs(text("{}\n", printable(error.what())).c_str(), stderr);
+    return 1;
+  }
+}
+
+}  // namespace wherry

@@ -1,0 +1,73 @@
+#include <filesystem>
+
+#include "bootstrap.pb.h"
+#include "oci/spec.h"
+#include "shim/actions.h"
+#include "shim/daemon.h"
+#include "sys/fail.h"
+#include "sys/files.h"
+#include "sys/process.h"
+#include "sys/sha256.h"
+#include "sys/sockets.h"
+
+namespace wherry {
+namespace {
+
+LogLevel from_containerd(int level) {
+  if (level <= 0) return level < 0 ? LogLevel::Debug : LogLevel::Info;
+  return level <= 4 ? LogLevel::Warn : LogLevel::Error;
+}
+
+// containerd 2.3 and later describe the shim on stdin. Earlier ones use flags, and put something else on stdin.
+pb::BootstrapParams read_parameters(const CommandLine& line) {
+  pb::BootstrapParams given;
+  const bool parsed = ::isatty(STDIN_FILENO) == 0 && given.ParseFromString(read_all(STDIN_FILENO, "stdin"));
+  if (parsed && !given.grpc_address().empty() && (line.id.empty() || given.instance_id() == line.id)) return given;
+
+  pb::BootstrapParams from_flags;
+  from_flags.set_instance_id(line.id);
+  from_flags.set_containerd_namespace(line.name_space);
+  from_flags.set_grpc_address(line.address);
+  from_flags.set_ttrpc_address(environment_value("TTRPC_ADDRESS").value_or(""));
+  from_flags.set_log_level(line.debug ? -4 : 0);
+  if (line.id.empty() || line.name_space.empty()) fail(Code::InvalidArgument, "start needs -id and -namespace");
+  return from_flags;
+}
+
+// Empty when a live shim has the address.
+Fd claim(const std::string& address) {
+  Fd listener = try_listen(address);
+  if (listener || try_connect(address) || errno == EAGAIN) return listener;
+  ::unlink(socket_path(address).c_str());
+  return try_listen(address);
+}
+
+}  // namespace
+
+int start_action(const Engine& engine, const CommandLine& line) {
+  const pb::BootstrapParams given = read_parameters(line);
+  const std::string bundle = line.bundle.empty() ? std::filesystem::current_path().string() : line.bundle;
+  const auto pod = read_pod_id(bundle);
+  const std::string folder = given.socket_dir().empty() ? "/run/containerd/s" : given.socket_dir();
+  const std::string group =
+      text("{}/{}/{}", given.grpc_address(), given.containerd_namespace(), pod.value_or(given.instance_id()));
+  const std::string address = text("unix://{}/{}", folder, sha256(group));
+
+  publish_file(bundle + "/address", address);
+  make_dirs(folder, 0700);
+  if (Fd listener = claim(address)) {
+    // Read and write, so that it opens at once and keeps its content while containerd is down.
+    Fd log = open_if_exists(AT_FDCWD, bundle + "/log", O_RDWR | O_APPEND | O_NONBLOCK);
+    // This process is fresh and has one thread, so the daemon needs no second exec.
+    if (check(::fork(), "start the shim") == 0) {
+      run_daemon(engine,
+                 {given.containerd_namespace(), given.grpc_address(), given.ttrpc_address(), address, pod.value_or(""),
+                  from_containerd(given.log_level())},
+                 std::move(listener), std::move(log));
+    }
+  }
+  write_all(STDOUT_FILENO, address, "the address");
+  return 0;
+}
+
+}  // namespace wherry

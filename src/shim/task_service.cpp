@@ -1,0 +1,145 @@
+#include "shim/task_service.h"
+
+#include "jail/cgroup/metrics.h"
+#include "shim/tracing.h"
+#include "sys/logger.h"
+
+namespace wherry {
+namespace {
+
+std::string pid_response(pid_t pid) {
+  pb::PidResponse response;
+  response.set_pid(pid);
+  return response.SerializeAsString();
+}
+
+template <typename Response>
+Response exit_response(const Task& task) {
+  Response response;
+  response.set_exit_status(task.exit_status);
+  *response.mutable_exited_at() = to_timestamp(task.exited_at.value_or(WallTime()));
+  return response;
+}
+
+}  // namespace
+
+std::shared_ptr<Container> TaskService::find(const std::string& id) const {
+  const auto container = containers_.find(id);
+  if (container == containers_.end()) fail(Code::NotFound, "there is no container {}", id);
+  return container->second;
+}
+
+// The id may belong to a new container by now.
+void TaskService::forget(const std::string& id, const std::shared_ptr<Container>& container) {
+  if (const auto entry = containers_.find(id); entry != containers_.end() && entry->second == container)
+    containers_.erase(entry);
+}
+
+Async<std::string> TaskService::handle(const pb::Request& request) {
+  if (request.service() != "containerd.task.v2.Task" && request.service() != "containerd.task.v3.Task") {
+    fail(Code::Unimplemented, "this shim has no service {}", request.service());
+  }
+  // Every request starts with the container's id, and those that concern an exec go on with its id.
+  const auto target = decode<pb::ProcessRef>(request.payload());
+  Span span(request.method(), trace_context_of(request, spans_));
+  span.set("container.id", target.id());
+  if (auto reply = call_at_once(request, target)) co_return std::move(*reply);
+  const TraceContext trace = span.context();
+  std::string reply = co_await call_and_wait(request, target, trace);
+  co_return reply;
+}
+
+std::optional<std::string> TaskService::call_at_once(const pb::Request& request, const pb::ProcessRef& target) {
+  const std::string& method = request.method();
+  if (method == "State") return find(target.id())->describe(target.exec_id()).SerializeAsString();
+  if (method == "Pids") return find(target.id())->processes().SerializeAsString();
+  if (method == "Stats") {
+    pb::StatsResponse response;
+    *response.mutable_stats() = read_metrics(find(target.id())->cgroup());
+    return response.SerializeAsString();
+  }
+  if (method == "Connect") {
+    pb::ConnectResponse response;
+    response.set_shim_pid(::getpid());
+    if (containers_.contains(target.id())) response.set_task_pid(find(target.id())->pid());
+    response.set_version(WHERRY_VERSION);
+    return response.SerializeAsString();
+  }
+
+  if (method == "Kill") {
+    const auto kill = decode<pb::KillRequest>(request.payload());
+    find(kill.id())->kill(kill.exec_id(), static_cast<int>(kill.signal()), kill.all());
+  } else if (method == "Exec") {
+    find(target.id())->add_exec(decode<pb::ExecRequest>(request.payload()));
+  } else if (method == "CloseIO") {
+    const auto container = find(target.id());
+    if (decode<pb::CloseIoRequest>(request.payload()).close_stdin()) container->close_input(target.exec_id());
+  } else if (method == "ResizePty") {
+    const auto resize = decode<pb::ResizePtyRequest>(request.payload());
+    find(resize.id())->resize(resize.exec_id(), {resize.width(), resize.height()});
+  } else if (method == "Shutdown") {
+    if (containers_.empty() && !std::exchange(shut_down_, true)) on_shutdown_();
+  } else if (method == "Checkpoint") {
+    fail(
+        Code::Unimplemented,
+        "Wherry cannot checkpoint: a Wasm engine's state lies in its process, which CRIU cannot restore into the jail");
+  } else {
+    return std::nullopt;
+  }
+  return "";
+}
+
+Async<std::string> TaskService::call_and_wait(const pb::Request& request, const pb::ProcessRef& target,
+                                              const TraceContext& trace) {
+  const std::string& method = request.method();
+  if (method == "Create") {
+    std::string reply = co_await create(request.payload(), trace);
+    co_return reply;
+  }
+  if (method != "Start" && method != "Wait" && method != "Delete" && method != "Pause" && method != "Resume" &&
+      method != "Update") {
+    fail(Code::Unimplemented, "the Task service has no method {}", method);
+  }
+  const auto container = find(target.id());
+  if (method == "Start") {
+    const pid_t pid = co_await container->start(target.exec_id(), trace);
+    co_return pid_response(pid);
+  }
+  if (method == "Wait") {
+    const auto task = co_await container->wait(target.exec_id());
+    co_return exit_response<pb::WaitResponse>(*task).SerializeAsString();
+  }
+  if (method == "Delete") {
+    const auto task = co_await container->remove(target.exec_id(), trace);
+    if (target.exec_id().empty()) forget(target.id(), container);
+    auto response = exit_response<pb::DeleteResponse>(*task);
+    response.set_pid(task->pid);
+    co_return response.SerializeAsString();
+  }
+  if (method == "Update") {
+    const auto update = decode<pb::UpdateRequest>(request.payload());
+    co_await container->update(update.resources().value(), trace);
+  } else {
+    co_await container->set_paused(method == "Pause", trace);
+  }
+  co_return "";
+}
+
+Async<std::string> TaskService::create(const std::string& payload, const TraceContext& trace) {
+  const auto request = decode<pb::CreateRequest>(payload);
+  if (request.id().empty() || !request.bundle().starts_with('/'))
+    fail(Code::InvalidArgument, "Create needs an id and an absolute bundle");
+  if (shut_down_) fail(Code::Unavailable, "the shim is shutting down");
+  if (containers_.contains(request.id())) fail(Code::AlreadyExists, "there is already a container {}", request.id());
+  const auto container = containers_[request.id()] = std::make_shared<Container>(node_, children_, events_, request);
+  try {
+    const pid_t pid = co_await container->create(request, trace);
+    log_about(request.id(), LogLevel::Debug, text("created process {}", pid));
+    co_return pid_response(pid);
+  } catch (...) {
+    forget(request.id(), container);
+    throw;
+  }
+}
+
+}  // namespace wherry
