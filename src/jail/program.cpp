@@ -23,7 +23,8 @@ pb::ProgramRef pass_program(RoleLaunch& launch, const Program& program) {
 }
 
 Program take_program(const pb::ProgramRef& reference) {
-  const auto compiled = reference.has_compiled() ? std::optional(take_blob(reference.compiled())) : std::nullopt;
+  std::optional<Blob> compiled;
+  if (reference.has_compiled()) compiled = take_blob(reference.compiled());
   if (reference.has_file()) return {File{reference.file_path(), take_blob(reference.file())}, compiled};
   Oci oci{{}, reference.entry()};
   for (const auto& layer : reference.layers())
