@@ -37,6 +37,7 @@ class Containerd:
         self._loaded: set[tuple[str, str]] = set()
         self._channel: grpc.Channel | None = None
         need("cni")
+        host.env["CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS"] = "1"
         host.add_to_path(need("oci-runtimes") / "bin")
         host.add_to_path(need(f"containerd-{version}") / "bin")
         host.write(
