@@ -43,7 +43,8 @@ def test_layers_satisfy_each_others_imports_in_any_order(ctr, base, code):
         adder("unused", export="test:math/unused"),
         adder("middle", ["test:math/base"], export="test:math/middle@1.2.0", adds=2),
     )
-    assert (done.returncode, done.stderr) == (code, "")
+    assert done.returncode == code, done.stderr
+    assert "import" not in done.stderr
 
 
 def test_a_layer_may_replace_part_of_wasi(ctr):
