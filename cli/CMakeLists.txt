@@ -5,7 +5,7 @@ find_library(ZLIB libz.a REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS io/*.cpp image/*.cpp node/*.cpp)
 add_library(wherry_cli STATIC ${sources} completion.cpp)
 target_include_directories(wherry_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wherry_cli PUBLIC wherry_oci ${ARCHIVE} ${ZLIB})
+target_link_libraries(wherry_cli PUBLIC wherry_cache wherry_source ${ARCHIVE} ${ZLIB})
 
 add_executable(wherry_tool main.cpp)
 set_target_properties(wherry_tool PROPERTIES OUTPUT_NAME wherry)

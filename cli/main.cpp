@@ -95,6 +95,40 @@ void add_setup(CLI::App& tool, NodePaths& paths) {
   add_edit(with_shim_dir(add_node_command(tool, "install", "Register the shims with containerd", paths), paths),
            install);
   add_edit(add_node_command(tool, "uninstall", "Take out what install added", paths), uninstall);
+  with_shim_dir(add_node_command(tool, "doctor", "Check this node, and give the fix for each fault", paths), paths)
+      .callback([&] {
+        if (!doctor(paths)) throw CLI::RuntimeError(kFailed);
+      });
+}
+
+void add_cache(CLI::App& tool, NodePaths& paths) {
+  CLI::App& cache = *tool.add_subcommand("cache", "Manage the node's compiled code")->require_subcommand(1);
+
+  CLI::App& list = add_node_command(cache, "list", "List the entries, the most recently used first", paths);
+  const CLI::Option* json = list.add_flag("--json")->description("Print JSON");
+  list.callback([=, &paths] { list_cache(paths, json->as<bool>()); });
+
+  const auto pruning = std::make_shared<PruneRequest>();
+  CLI::App& prune = add_node_command(cache, "prune", "Remove entries; by default those unused for a week", paths);
+  prune.add_flag("--all", pruning->all, "Remove every entry");
+  prune.add_option("--keep", pruning->keep_size, "Keep at most this much, such as 512MiB")->type_name("SIZE");
+  prune.add_option("--unused-for", pruning->unused_for, "Remove what is unused this long, such as 72h")
+      ->type_name("TIME");
+  prune.callback([=, &paths] { prune_cache(paths, *pruning); });
+
+  const auto warming = std::make_shared<WarmRequest>();
+  CLI::App& warm = with_shim_dir(add_node_command(cache, "warm", "Compile ahead of a rollout", paths), paths);
+  warm.add_option("target", warming->targets, "Wasm files, OCI archives, or names of images in containerd")
+      ->type_name("NAME")
+      ->required();
+  add_repeatable(warm, "--engine", warming->engines, "NAME", "Compile for this engine; wasmtime by default");
+  warm.add_option("--address", warming->address, "containerd's socket; the configured one by default")
+      ->type_name("FILE");
+  warm.add_option("--namespace", warming->containerd_namespace, "containerd's namespace; k8s.io by default")
+      ->type_name("NAME");
+  warm.callback([=, &paths] {
+    if (!warm_cache(paths, *warming)) throw CLI::RuntimeError(kFailed);
+  });
 }
 
 CommandSummary summarize(const CLI::App& command) {
@@ -128,6 +162,7 @@ void define_wherry(CLI::App& tool, NodePaths& paths) {
   add_convert(tool);
   add_inspect(tool);
   add_setup(tool, paths);
+  add_cache(tool, paths);
   add_completion(tool);
   tool.callback([&] {
     if (tool.get_subcommands().empty()) throw CLI::CallForHelp();

@@ -104,6 +104,9 @@ void convert(const ConvertRequest& request) {
   }
   const std::string name = checked_reference(request.tag.empty() ? image.name : request.tag);
   retype_wasm_layers(image);
+  if (image.has_wasm_layer() && image.config_vouches() == false) {
+    fail(Code::DataLoss, "{} has a config that was made for other layers; pack it again", image.label());
+  }
   add_titles(image, name);
   image.annotations.erase(kImageNameAnnotation);
   image.annotations.erase(kRefNameAnnotation);

@@ -85,10 +85,13 @@ Placement parse_placement(const std::string& argument) {
 
 FileLayer make_file_layer(const std::vector<Placement>& placements, bool compress, const std::string& left_out) {
   Tree tree;
-  for (const auto& [source, destination] : placements) add(tree, source, destination.relative_path(), 0, left_out);
+  for (const auto& [source, destination, executable] : placements) {
+    add(tree, source, destination.relative_path(), 0, left_out);
+    if (executable) tree.at(destination.relative_path()).mode |= S_IXUSR;
+  }
 
-  // Always gzip: skopeo and others compress a bare tar on its way to a registry, which would change the digest that
-  // the config vouches for.
+  // Always gzip: skopeo and others compress a bare tar on its way to a registry, which would change its digest and
+  // the image's.
   Sha256 plain;
   Sha256 packed;
   const Content content = Content::spool("the layer of files", [&](const Sink& sink) {

@@ -12,6 +12,7 @@ namespace wherry::cli {
 struct Placement {
   std::filesystem::path source;
   std::filesystem::path destination;  // Absolute, in the container.
+  bool executable = false;            // Whatever the source's mode.
 };
 
 // From `SOURCE[:/DESTINATION]`. The default is the source's name under `/`, and a destination that ends in `/`

@@ -3,7 +3,6 @@
 #include "image/objections.h"
 #include "image/wasm_file.h"
 #include "io/terminal.h"
-#include "sys/files.h"
 
 namespace wherry::cli {
 namespace {
@@ -124,7 +123,7 @@ void inspect(const std::string& input, bool as_json) {
   for (const Image& image : found.images) report["images"].push_back(describe_image(image));
 
   if (as_json) {
-    write_all(STDOUT_FILENO, report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n', "the output");
+    print_json(report);
   } else if (found.wasm) {
     print_file(report);
   } else {

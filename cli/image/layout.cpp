@@ -7,6 +7,8 @@
 #include "image/wasm_file.h"
 #include "io/tar.h"
 #include "io/terminal.h"
+#include "source/entrypoint.h"
+#include "source/layers.h"
 
 namespace wherry::cli {
 namespace {
@@ -151,14 +153,9 @@ class ImageCollector {
   std::size_t visited_ = 0;
 };
 
-fs::path entry_path(const Image& image) {
-  const std::vector<std::string> command = image.command();
-  return command.empty() ? "" : command[0].substr(0, command[0].find('#'));
-}
-
 // A bare name may be anywhere on the image's PATH. Later layers win.
 std::optional<Content> find_in_file_layers(const Image& image) {
-  const fs::path entry = entry_path(image);
+  const fs::path entry = entry_path(image.command());
   const fs::path folder = member_as<std::string>(member(image.config, "config"), "WorkingDir");
   const fs::path exact = ("/" / folder / entry).lexically_normal();
   std::optional<Content> at_exact_path;
@@ -202,6 +199,10 @@ std::vector<std::string> Image::command() const {
   return words;
 }
 
+std::optional<bool> Image::config_vouches() const {
+  return config_vouches_for(parse_image_config(config.dump()), layer_descriptors());
+}
+
 bool Image::has_wasm_layer() const {
   return std::ranges::any_of(layers, [](const auto& layer) { return is_wasm_layer(layer.descriptor.media_type); });
 }
@@ -231,9 +232,15 @@ std::vector<Content> wasm_files(const Image& image) {
 
 std::optional<std::size_t> entry_of(const Image& image, const std::vector<Content>& files) {
   if (files.size() == 1) return 0;
-  const auto found = std::ranges::find(files, entry_path(image).filename(),
-                                       [](const Content& file) { return fs::path(file.name()).filename(); });
-  return found == files.end() ? std::nullopt : std::optional<std::size_t>(found - files.begin());
+  std::vector<Layer> layers;
+  for (const auto& [descriptor, content] : image.layers) {
+    if (is_wasm_layer(descriptor.media_type)) layers.push_back({descriptor, content.blob()});
+  }
+  try {
+    return choose_entry(layers, entry_path(image.command()));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace wherry::cli

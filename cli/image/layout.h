@@ -32,6 +32,9 @@ struct Image {
   // The entrypoint and then the default arguments.
   std::vector<std::string> command() const;
 
+  // Whether the config was made for these layers. Unset when it does not say.
+  std::optional<bool> config_vouches() const;
+
   bool has_wasm_layer() const;
   std::size_t file_layer_count() const;
 };

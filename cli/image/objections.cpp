@@ -53,15 +53,11 @@ void check_config(const Image& image, Objections& found) {
 
 void check_pinning(const Image& image, Objections& found) {
   if (!image.has_wasm_layer()) return;
-  const ImageConfig config = parse_image_config(image.config.dump());
-  const std::vector<Descriptor> layers = image.layer_descriptors();
-  std::vector<std::string> digests;
-  std::ranges::transform(layers, std::back_inserter(digests), &Descriptor::digest);
-  if (!config.layer_digests && !config.layers_label) {
+  const std::optional<bool> vouches = image.config_vouches();
+  if (!vouches) {
     found.push_back(
         {"shared-config", "its config does not depend on its layers, so CRI may take another image for it", kConvert});
-  } else if (config.layer_digests.value_or(digests) != digests ||
-             config.layers_label.value_or(layers_label(layers)) != layers_label(layers)) {
+  } else if (!*vouches) {
     found.push_back({"other-layers", "its config was made for other layers, so the shims refuse it", "pack it again"});
   }
 }

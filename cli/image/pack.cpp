@@ -87,7 +87,7 @@ class Packer {
     const Content content = Content::of_file(path);
     Wasm wasm = read_wasm(content);
     if (is(ImageFormat::Rootfs)) {
-      placements_.push_back({path, "/" + title});
+      placements_.push_back({path, "/" + title, true});
     } else {
       add_layer(is(ImageFormat::Runwasi) ? media_type::kRunwasiLayer : media_type::kWasmLayer, content, title);
     }

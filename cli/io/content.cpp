@@ -60,13 +60,17 @@ Content Content::part(std::size_t offset, std::size_t size, std::string name) co
 }
 
 std::string Content::read(std::size_t offset, std::size_t size) const {
-  return offset >= size_ ? "" : read_at(fd(), offset_ + offset, std::min(size, size_ - offset));
+  return offset >= size_ ? "" : read_at(file_.fd(), offset_ + offset, std::min(size, size_ - offset));
+}
+
+Blob Content::blob() const {
+  return size_ == file_.size() ? file_ : spool(name_, [this](const Sink& sink) { stream(sink); }).file_;
 }
 
 void Content::stream(const Sink& sink) const {
   std::size_t total = 0;
   for (std::string chunk; !(chunk = read(total, kChunkSize)).empty(); total += chunk.size()) sink(chunk);
-  const timespec now = stat_of(fd()).st_mtim;
+  const timespec now = stat_of(file_.fd()).st_mtim;
   if (total != size_ || now.tv_sec != modified_.tv_sec || now.tv_nsec != modified_.tv_nsec) {
     fail(Code::Unavailable, "{} changed while it was being read", name_);
   }

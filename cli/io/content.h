@@ -33,7 +33,6 @@ class Content {
 
   const std::string& name() const { return name_; }
   std::size_t size() const { return size_; }
-  int fd() const { return file_.fd(); }
   Content part(std::size_t offset, std::size_t size, std::string name) const;
 
   // Fewer bytes only at the end.
@@ -41,6 +40,9 @@ class Content {
 
   // Mapped, so only the pages that are touched count.
   Bytes bytes() const { return file_.bytes().subspan(offset_, size_); }
+
+  // A file of just these bytes, which for an archive's member is a scratch copy.
+  Blob blob() const;
 
   // Fails if the file has been written to since it was opened, so two passes see the same bytes.
   void stream(const Sink& sink) const;

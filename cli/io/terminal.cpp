@@ -3,6 +3,7 @@
 #include <array>
 #include <cctype>
 
+#include "oci/json.h"
 #include "sys/files.h"
 
 namespace wherry::cli {
@@ -17,6 +18,10 @@ void write_line(int fd, std::string_view line) {
     }
   }
   write_all(fd, shown + '\n', "the output");
+}
+
+void print_json(const Json& json) {
+  write_all(STDOUT_FILENO, json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n', "the output");
 }
 
 std::string size_text(std::uint64_t bytes) {

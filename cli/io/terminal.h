@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ template <typename... Args>
 void remark(fmt::format_string<const Args&...> pattern, const Args&... args) {
   write_line(2, text<Args...>(pattern, args...));
 }
+
+// Indented and in ASCII. A name that is not UTF-8 gets replacement characters.
+void print_json(const nlohmann::json& json);
 
 // Such as `1.5 MiB`.
 std::string size_text(std::uint64_t bytes);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
-#include <map>
 
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -25,17 +24,6 @@ std::optional<std::string> engine_of(std::string_view file) {
   const std::string engine(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
   if (engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) return {};
   return engine;
-}
-
-// runwasi's shims have the same names.
-bool is_ours(const std::string& path) {
-  if (!fs::is_regular_file(path) || !find_executable(path)) return false;
-  try {
-    const RunResult result = run({.args = {path, "-v"}, .env = own_environment()}, after(std::chrono::seconds(30)));
-    return result.status.number() == 0 && ::strcasestr(result.output.c_str(), "wherry") != nullptr;
-  } catch (const Error&) {
-    return false;
-  }
 }
 
 std::vector<fs::path> folders_to_search(const std::string& folder) {
@@ -64,18 +52,28 @@ bool Shim::is_at(const std::string& other_path) const {
   return fs::equivalent(path, other_path, missing);
 }
 
+std::optional<Shim> shim_at(const std::string& path) {
+  const auto engine = engine_of(fs::path(path).filename().string());
+  if (!engine) return std::nullopt;
+  try {
+    const RunResult result = run({.args = {path, "-v"}, .env = own_environment()}, after(std::chrono::seconds(30)));
+    if (result.status.number() != 0 || ::strcasestr(result.output.c_str(), "wherry") == nullptr) return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return Shim{*engine, path};
+}
+
 std::vector<Shim> find_shims(const std::string& folder) {
-  std::map<std::string, std::string> paths;
+  std::vector<Shim> shims;
   for (const fs::path& place : folders_to_search(folder)) {
     if (::access(place.c_str(), R_OK) != 0) continue;
     for (const auto& name : list_dir(open_file(place, O_RDONLY).get())) {
-      const auto engine = engine_of(name);
-      if (engine && !paths.contains(*engine) && is_ours(place / name)) paths[*engine] = place / name;
+      if (std::ranges::count(shims, engine_of(name).value_or(""), &Shim::engine) > 0) continue;
+      if (const auto shim = shim_at(place / name)) shims.push_back(*shim);
     }
   }
-  std::vector<Shim> shims;
-  shims.reserve(paths.size());
-  for (const auto& [engine, path] : paths) shims.push_back({engine, path});
+  std::ranges::sort(shims, {}, &Shim::engine);
   return shims;
 }
 

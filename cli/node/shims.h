@@ -18,6 +18,9 @@ struct Shim {
   bool is_at(const std::string& other_path) const;
 };
 
+// Unset for any other file. runwasi's shims have the same names, so this asks the program.
+std::optional<Shim> shim_at(const std::string& path);
+
 // The first of each engine: in `folder`, or if that is empty, beside this tool and then on the PATH.
 std::vector<Shim> find_shims(const std::string& folder);
 

@@ -1,0 +1,94 @@
+// `wherry cache list` and `wherry cache prune`.
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <filesystem>
+#include <ranges>
+#include <set>
+
+#include "cache/store.h"
+#include "io/terminal.h"
+#include "node/commands.h"
+#include "node/runtimes.h"
+#include "oci/json.h"
+#include "oci/option_values.h"
+
+namespace wherry::cli {
+namespace {
+
+using std::chrono::system_clock;
+
+// The runtimes' folders, and the default one, which `ctr` uses. Opening a Store would create one that is missing.
+std::set<std::string> existing_folders(const NodePaths& paths) {
+  const ContainerdConfig config = ContainerdConfig::load(config_path(paths.config));
+  std::set<std::string> folders{Options().cache_dir};
+  for (const Runtime& runtime : find_runtimes(config, find_shims(paths.shim_dir))) {
+    folders.insert(options_of(config, runtime.name).cache_dir);
+  }
+  std::erase_if(folders, [](const std::string& folder) { return !std::filesystem::exists(folder + "/entries"); });
+  return folders;
+}
+
+std::string time_text(system_clock::time_point time) {
+  const std::time_t seconds = system_clock::to_time_t(time);
+  std::tm parts{};
+  std::array<char, 32> written{};
+  return {written.data(), std::strftime(written.data(), written.size(), "%FT%TZ", ::gmtime_r(&seconds, &parts))};
+}
+
+std::string total_text(const std::vector<Store::Entry>& entries) {
+  std::uint64_t size = 0;
+  for (const auto& entry : entries) size += entry.size;
+  return text("{} {}, {}", entries.size(), entries.size() == 1 ? "entry" : "entries", size_text(size));
+}
+
+template <typename Value>
+std::optional<Value> parse_flag(const char* flag, const std::string& value, Value (*parse)(std::string_view)) {
+  try {
+    return value.empty() ? std::nullopt : std::optional(parse(value));
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", flag, error.what());
+  }
+}
+
+}  // namespace
+
+void list_cache(const NodePaths& paths, bool as_json) {
+  Json listing = Json::array();
+  const std::set<std::string> folders = existing_folders(paths);
+  for (const auto& folder : folders) {
+    const std::vector<Store::Entry> entries = Store(folder).list();
+    if (!as_json) say("{}: {}", folder, total_text(entries));
+    for (const auto& [name, size, last_used] : entries | std::views::reverse) {
+      listing.push_back({{"folder", folder}, {"name", name}, {"size", size}, {"lastUsed", time_text(last_used)}});
+      if (!as_json) say("  {}  {:>10}  {}", time_text(last_used), size_text(size), name);
+    }
+  }
+  if (as_json) {
+    print_json(listing);
+  } else if (folders.empty()) {
+    say("Nothing has been compiled on this node.");
+  }
+}
+
+void prune_cache(const NodePaths& paths, const PruneRequest& request) {
+  auto keep = parse_flag("--keep", request.keep_size, parse_size);
+  auto unused_for = parse_flag("--unused-for", request.unused_for, parse_duration);
+  if (request.all) keep = ByteSize{0};
+  if (!keep && !unused_for) unused_for = std::chrono::weeks(1);
+
+  std::vector<Store::Entry> removed;
+  for (const auto& folder : existing_folders(paths)) {
+    const Store store(folder);
+    for (const auto& entry : store.list()) {
+      const auto idle = std::chrono::duration_cast<std::chrono::milliseconds>(system_clock::now() - entry.last_used);
+      if (!unused_for || idle < *unused_for) break;
+      store.remove(entry.name);
+      removed.push_back(entry);
+    }
+    if (keep) std::ranges::move(store.prune(keep->bytes), std::back_inserter(removed));
+  }
+  say("Removed {}", total_text(removed));
+}
+
+}  // namespace wherry::cli

@@ -1,0 +1,170 @@
+// `wherry cache warm`. The shim compiles, with the node's options, so the entries are those that a pod will look for.
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <future>
+#include <set>
+
+#include "image/layout.h"
+#include "io/terminal.h"
+#include "node/commands.h"
+#include "node/runtimes.h"
+#include "sys/files.h"
+#include "sys/process.h"
+
+namespace wherry::cli {
+namespace {
+
+constexpr auto kProgressInterval = std::chrono::seconds(5);
+
+struct Compiler {
+  Shim shim;
+  std::string options;
+};
+
+// One for each set of options that the chosen engines run with, since options are part of an entry's key.
+std::vector<Compiler> choose_compilers(const ContainerdConfig& config, const std::string& shim_dir,
+                                       std::vector<std::string> engines) {
+  const std::vector<Shim> shims = find_shims(shim_dir);
+  std::vector<Runtime> runtimes = find_runtimes(config, shims);
+  const auto engine_of = [](const Runtime& runtime) { return runtime.shim.engine; };
+  for (const Shim& shim : shims) {
+    if (std::ranges::count(runtimes, shim.engine, engine_of) == 0) runtimes.push_back({"", shim});
+  }
+  if (engines.empty()) engines.emplace_back("wasmtime");
+
+  std::vector<Compiler> compilers;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const auto& engine : engines) {
+    if (std::ranges::count(runtimes, engine, engine_of) == 0) {
+      fail(Code::NotFound, "found no Wherry shim for {}; choose another --engine, or give --shim-dir", engine);
+    }
+    for (const auto& [name, shim] : runtimes) {
+      if (shim.engine != engine) continue;
+      const std::string options = config.runtime_options(name);
+      if (seen.emplace(engine, options).second) compilers.push_back({shim, options});
+    }
+  }
+  return compilers;
+}
+
+// Each list is a guest: its entry, then the components that it may be linked with.
+std::vector<std::vector<Blob>> guests_in(const std::string& path) {
+  const Input input = read_input(path);
+  if (input.wasm) return {{input.wasm->blob()}};
+  std::vector<std::vector<Blob>> guests;
+  for (const Image& image : input.images) {
+    const std::vector<Content> files = wasm_files(image);
+    const auto entry = files.empty() ? std::nullopt : entry_of(image, files);
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      // A command can pick any of an image's modules, but its components run as one.
+      const bool component = files[i].format() == Format::Component;
+      if (component && entry && i != *entry) continue;
+      std::vector<Blob>& guest = guests.emplace_back(1, files[i].blob());
+      for (const Content& other : files) {
+        if (component && other.format() == Format::Component && &other != &files[i]) guest.push_back(other.blob());
+      }
+    }
+  }
+  if (guests.empty()) fail(Code::InvalidArgument, "{} holds no Wasm; see `wherry inspect`", path);
+  return guests;
+}
+
+// The shim leads a session of its own, so Ctrl-C would not reach it.
+const Cancellation& interruption() {
+  static const Cancellation cancellation;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) (void)std::signal(number, [](int) { cancellation.cancel(); });
+  return cancellation;
+}
+
+class Warmer {
+ public:
+  Warmer(const Compiler& compiler, std::string label) : compiler_(compiler), label_(std::move(label)) {}
+
+  void warm_files(const std::vector<Blob>& files) const {
+    Command command = start_command();
+    command.args.emplace_back("warm");
+    for (const Blob& file : files) command.args.push_back(hand_over(command, file.fd()));
+    finish(command);
+  }
+
+  void warm_image(const std::string& address, const std::string& containerd_namespace, const std::string& name) const {
+    Command command = start_command();
+    command.args.insert(command.args.end(),
+                        {"-address", address, "-namespace", containerd_namespace, "warm-image", name});
+    finish(command);
+  }
+
+ private:
+  static std::string hand_over(Command& command, int fd) {
+    command.fds.push_back(fd);
+    return fd_path(static_cast<int>(command.fds.size()) - 1);
+  }
+
+  Command start_command() const {
+    Command command{
+        .args = {compiler_.shim.path}, .env = own_environment(), .fds = {-1, results_.get(), errors_.get()}};
+    command.args.insert(command.args.end(), {"-options", hand_over(command, options_.get())});
+    return command;
+  }
+
+  void finish(const Command& command) const {
+    const auto began = Clock::now();
+    const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - began).count(); };
+    remark("{}: preparing for {}", label_, compiler_.shim.engine);
+    auto running = std::async(std::launch::async, run, command, kNever, &interruption());
+    while (running.wait_for(kProgressInterval) != std::future_status::ready) {
+      remark("{}: still compiling after {:.0f} s", label_, seconds());
+    }
+    if (const ExitStatus status = running.get().status; status.number() != 0) {
+      const std::vector<std::string> lines = lines_in(errors_);
+      fail(Code::Unknown, "{}", lines.empty() ? "the shim " + status.describe() : join(lines, " "));
+    }
+    say("{}: {} for {} in {:.1f} s", label_, join(lines_in(results_), ", "), compiler_.shim.engine, seconds());
+  }
+
+  static std::vector<std::string> lines_in(const Fd& file) {
+    const std::string output = read_at(file.get(), 0, kChunkSize);
+    const auto lines = split(output, '\n');
+    return {lines.begin(), lines.end()};
+  }
+
+  const Compiler& compiler_;
+  std::string label_;
+  Fd options_ = sealed_file("options", compiler_.options);
+  Fd results_ = memory_file("results");
+  Fd errors_ = memory_file("errors");
+};
+
+// A mistyped file's name must not be looked up as an image.
+bool is_file(const std::string& target) {
+  std::error_code unusable;
+  return target == "-" || target.starts_with('/') || target.starts_with('.') || target.ends_with(".wasm") ||
+         target.ends_with(".tar") || std::filesystem::exists(target, unusable);
+}
+
+}  // namespace
+
+bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
+  const ContainerdConfig config = ContainerdConfig::load(config_path(paths.config));
+  const std::vector<Compiler> compilers = choose_compilers(config, paths.shim_dir, request.engines);
+  const std::string address = request.address.empty() ? config.socket() : request.address;
+  bool all_warm = true;
+  for (std::size_t number = 0; const auto& target : request.targets) {
+    const std::string label = text("[{}/{}] {}", ++number, request.targets.size(), target);
+    try {
+      const auto guests = is_file(target) ? guests_in(target) : std::vector<std::vector<Blob>>();
+      for (const Compiler& compiler : compilers) {
+        if (guests.empty()) Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
+        for (const auto& guest : guests) Warmer(compiler, label).warm_files(guest);
+      }
+    } catch (const Error& error) {
+      if (error.code() == Code::Cancelled) throw;
+      remark("{}: error: {}", label, std::string_view(error.what()));
+      all_warm = false;
+    }
+  }
+  return all_warm;
+}
+
+}  // namespace wherry::cli

@@ -1,0 +1,109 @@
+"""`wherry doctor` on a healthy node, and on nodes with one fault each."""
+
+import os
+import platform
+import re
+
+import pytest
+
+from support.containerd import CONFIG
+from support.deps import BIN, shim_path
+
+
+@pytest.fixture
+def node(new_containerd):
+    """A started containerd, on a host where the Wasmtime shim is installed."""
+    containerd = new_containerd()
+    containerd.host.run("cp", shim_path("wasmtime"), "/usr/local/bin")
+    containerd.start()
+    return containerd
+
+
+def doctor(host, *prefix, shim_dir="/usr/local/bin"):
+    return host.run(*prefix, "wherry", "doctor", "--shim-dir", shim_dir, check=False)
+
+
+def finding(done, verdict):
+    """The one finding with this verdict, and its fix."""
+    (found,) = re.findall(rf"^{verdict} +\w+ +(.*\n +Fix: .*)$", done.stdout, re.MULTILINE)
+    assert done.returncode == (1 if verdict == "FAULT" else 0), done.stdout
+    return found
+
+
+def with_mount(script):
+    """Runs the doctor in a mount namespace that `script` has changed."""
+    return "unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "-"
+
+
+@pytest.mark.both_containerds
+def test_a_healthy_node(node):
+    done = doctor(node.host)
+    assert done.returncode == 0, done.stdout
+    topics = re.findall(r"^(\w+) +(\w+)  *", done.stdout.removesuffix("This node can run Wasm.\n"), re.MULTILINE)
+    assert topics == [
+        ("ok", topic) for topic in ("kernel", "cgroups", "containerd", "shim", "config", "runtime", "native", "cache")
+    ]
+    assert not node.host.path("/var/cache/wherry").exists()
+
+
+def test_faults_of_the_machine(node):
+    host = node.host
+    assert "5.12" in finding(doctor(host, "setarch", platform.machine(), "--uname-2.6"), "FAULT")
+    assert "cpu, memory, pids" in finding(doctor(host, *with_mount("mount -t tmpfs none /sys/fs/cgroup")), "FAULT")
+    for option, word in ("noexec", "noexec"), ("ro", "read-only"):
+        mounted = with_mount(f"mount -t tmpfs -o {option} none /var/cache")
+        assert f"/var/cache/wherry is mounted {word}" in finding(doctor(host, *mounted), "FAULT")
+    assert "free" in finding(doctor(host, *with_mount("mount -t tmpfs -o size=1m none /var/cache")), "warning")
+
+    host.run("install", "-d", "-m", "777", "/var/cache/wherry/entries")
+    assert "others may write" in finding(doctor(host), "FAULT")
+    host.run("rm", "-r", "/var/cache/wherry")
+
+    host.run("cp", shim_path("runc"), "/usr/local/sbin/containerd-shim-wasmtime-v1")
+    assert "/usr/local/sbin/containerd-shim-wasmtime-v1 is not Wherry's" in finding(doctor(host), "FAULT")
+    assert "found no Wherry shim" in finding(doctor(host, shim_dir="/usr/local/sbin"), "FAULT")
+
+
+def test_faults_of_containerd(node):
+    host = node.host
+    assert "not on the PATH" in finding(doctor(host, "env", f"PATH={BIN}"), "FAULT")
+    assert "start containerd" in finding(doctor(host, *with_mount("mount -t tmpfs none /run/containerd")), "FAULT")
+
+    old = host.new_dir("old") / "containerd"
+    old.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo containerd x 1.6.20~ds1 y || /bin/cat {CONFIG}\n')
+    old.chmod(0o755)
+    assert "1.6.20~ds1, which is too old" in finding(doctor(host, "env", f"PATH={old.parent}:{BIN}"), "FAULT")
+
+
+def test_faults_of_the_configuration(node):
+    host, path = node.host, node.host.path(CONFIG)
+    good = path.read_text()
+
+    def with_config(text):
+        path.write_text(text)
+        os.utime(path, (0, 0))
+        return doctor(host)
+
+    table = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.wasmtime.options]\n'
+    assert "wherry install" in finding(with_config("version = 2\n"), "FAULT")
+    assert f"{CONFIG}:1:" in finding(with_config("version 2\n"), "FAULT")
+    assert "containerd exited with 1" in finding(with_config('oom_score = "high"\n' + good), "FAULT")
+    assert "netwrok" in finding(with_config(f"{good}{table}netwrok = false\n"), "FAULT")
+    assert "/etc/gone.toml" in finding(with_config(f'{good}{table}ConfigPath = "/etc/gone.toml"\n'), "FAULT")
+    assert "no /opt/crun" in finding(with_config(f'{good}{table}oci_runtime = "/opt/crun"\n'), "warning")
+    assert "pod_annotations" in finding(with_config(good.replace("wherry/*", "other/*")), "warning")
+    assert "disabled_plugins" in finding(
+        with_config('disabled_plugins = ["io.containerd.grpc.v1.cri"]\n' + good), "warning"
+    )
+    path.write_text(good)
+    assert "restart containerd" in finding(doctor(host), "warning")
+
+
+@pytest.mark.engines("wasmedge")
+def test_wasmedge_plugins_are_listed(new_containerd, engine):
+    containerd = new_containerd()
+    plugins = containerd.host.new_dir("plugins")
+    (plugins / "libbroken.so").write_text("not a library")
+    containerd.add_runtime("with-plugins", engine, plugin_dirs=[str(plugins)])
+    containerd.start()
+    assert f"{plugins}/libbroken.so" in finding(doctor(containerd.host, shim_dir=BIN), "FAULT")

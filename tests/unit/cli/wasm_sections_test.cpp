@@ -1,0 +1,102 @@
+#include "oci/wasm_sections.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "sys/text.h"
+#include "wherry/error.h"
+
+namespace wherry {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+std::string sized(const std::string& content) {
+  std::string size;
+  for (std::size_t rest = content.size(); size.empty() || rest > 0; rest >>= 7) {
+    size += static_cast<char>((rest & 0x7F) | (rest > 0x7F ? 0x80 : 0));
+  }
+  return size + content;
+}
+
+std::string section(char id, const std::vector<std::string>& items) {
+  return id + sized(static_cast<char>(items.size()) + join(items, ""));
+}
+
+std::string module_of(const std::string& sections) { return "\0asm\1\0\0\0"s + sections; }
+std::string component_of(const std::string& sections) { return "\0asm\x0d\0\1\0"s + sections; }
+WasmInterface read(const std::string& wasm) { return read_interface(as_bytes(wasm)); }
+
+std::string module_with_every_import() {
+  const std::string wasi = sized(std::string(kWasiModule));
+  return module_of("\0"s + sized(sized("custom") + std::string(300, '\xFF')) +
+                   section(2, {wasi + sized("fd_write") + "\0\x80\1"s, sized("table") + sized("t") + "\1\x63\x05\1\1\2",
+                               sized("memory64") + sized("m") + "\2\x0D\1\xFF\xFF\xFF\xFF\xFF\1\x10",
+                               sized("global") + sized("") + "\3\x7F\1", sized("tag") + sized("e") + "\4\0\1"s,
+                               wasi + sized("") + "\x7F\1" + sized("fd_read") + "\0\1"s,
+                               wasi + sized("") + "\x7E\0\1\2"s + sized("sock_open") + sized("proc_exit")}) +
+                   section(7, {sized("_start") + "\0\5"s, sized("memory") + "\2\0"s}));
+}
+
+std::string component_with_every_import() {
+  return component_of(
+      section(10, {"\0"s + sized("wasi:io/poll@0.2.0") + "\5\1", "\1"s + sized("resource") + "\3\1"}) + "\1" +
+      sized(module_with_every_import()) + "\4" + sized(component_of(section(10, {"\0"s + sized("inner") + "\1\1"}))) +
+      section(10, {"\0"s + sized("alias") + "\3\0\7"s, "\0"s + sized("core") + "\0\x11\2"s,
+                   "\2"s + sized("a:b/c@0.2") + "\1\1" + sized(".6") + "\5\1"}) +
+      section(11, {"\0"s + sized("wasi:cli/run@0.2.0") + "\5\3\0"s, "\0"s + sized("typed") + "\1\2\1\1\4"}));
+}
+
+TEST(WasmSections, ReadsAModule) {
+  const WasmInterface interface = read(module_with_every_import());
+  EXPECT_THAT(interface.imports, ElementsAre(kWasiModule, "table", "memory64", "global", "tag"));
+  EXPECT_THAT(interface.wasi_calls, ElementsAre("fd_write", "fd_read", "sock_open", "proc_exit"));
+  EXPECT_THAT(interface.exports, ElementsAre("_start", "memory"));
+}
+
+TEST(WasmSections, ReadsOnlyAComponentsTopLevel) {
+  const WasmInterface interface = read(component_with_every_import());
+  EXPECT_THAT(interface.imports, ElementsAre("wasi:io/poll@0.2.0", "resource", "alias", "core", "a:b/c@0.2.6"));
+  EXPECT_THAT(interface.exports, ElementsAre("wasi:cli/run@0.2.0", "typed"));
+  EXPECT_THAT(interface.wasi_calls, IsEmpty());
+}
+
+TEST(WasmSections, NamesWhatIsWrong) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"(module)", "not a binary Wasm"},
+      {module_of("\1\5abc"), "byte 10: it is cut short"},
+      {module_of("\7\5\xFF\xFF\xFF\xFF\x0F"), "cut short"},
+      {module_of("\1" + std::string(12, '\x80')), "too long"},
+      {module_of("\7\2\0\0"s), "longer than its content"},
+      {module_of(section(2, {sized("a") + sized("b") + "\x09"})), "unknown kind"},
+      {component_of(section(10, {"\7"s + sized("a")})), "unknown form"},
+  };
+  for (const auto& bad : cases) EXPECT_THAT([&] { read(bad.first); }, ThrowsMessage<Error>(HasSubstr(bad.second)));
+}
+
+// The build checks every index, so a read out of bounds would abort.
+TEST(WasmSections, DamageGivesAnErrorOrNamesFromTheFile) {
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string wasm = round % 2 == 0 ? module_with_every_import() : component_with_every_import();
+    wasm[random() % wasm.size()] = static_cast<char>(random());
+    if (round % 3 == 0) wasm.resize(random() % wasm.size());
+    try {
+      for (const auto& name : read(wasm).exports) EXPECT_THAT(wasm, HasSubstr(name));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), Code::InvalidArgument);
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 1000);
+}
+
+}  // namespace
+}  // namespace wherry
