@@ -14,6 +14,7 @@ foreach(engine IN LISTS WHERRY_ENGINES)
   add_subdirectory(engines/${engine})
 endforeach()
 
+enable_testing()
 set(WHERRY_PARTS "" CACHE STRING "What to build beside the shims: cli, bench, tests")
 foreach(part IN LISTS WHERRY_PARTS)
   add_subdirectory(${part})

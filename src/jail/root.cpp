@@ -87,6 +87,15 @@ class Root {
   RootView view_;
 };
 
+// The kernel enforces it, not only the engine, unless that would take a writable preopen beneath it along needlessly.
+bool needs_read_only_mount(const Preopen& preopen, const std::vector<Preopen>& all) {
+  const auto exposes_it = [&](const Preopen& other) { return exposes(other, preopen); };
+  const auto is_writable_beneath = [&](const Preopen& other) {
+    return !other.read_only && exposes({preopen.path, false}, {other.path, true});
+  };
+  return preopen.read_only && (std::ranges::any_of(all, exposes_it) || std::ranges::none_of(all, is_writable_beneath));
+}
+
 void pivot(int root) {
   check(::fchdir(root), "enter the container's root");
   check(::syscall(SYS_pivot_root, ".", "."), "change to the container's root");
@@ -97,7 +106,7 @@ void pivot(int root) {
 }  // namespace
 
 void enter_root(const Spec& spec, const Options& options, Needs needs, int root, int proc) {
-  const Fd cpu_description = needs.cpu_info ? clone_tree(proc, "cpuinfo", false) : Fd();
+  const Fd cpu_description = needs.cpu_info ? clone_tree(AT_FDCWD, "/proc/cpuinfo", false) : Fd();
   const Fd cpu_topology = needs.cpu_info ? clone_tree(AT_FDCWD, "/sys/devices/system/cpu", true) : Fd();
   pivot(root);
 
@@ -108,10 +117,8 @@ void enter_root(const Spec& spec, const Options& options, Needs needs, int root,
     finished.show(cpu_topology, "/sys", "devices/system/cpu", Leaf::Folder);
   }
   for (const auto& path : spec.read_only_paths) finished.make_read_only(path);
-  for (const auto& inner : options.preopens) {
-    if (std::ranges::any_of(options.preopens, [&](const Preopen& outer) { return exposes(outer, inner); })) {
-      finished.make_read_only(inner.path);
-    }
+  for (const auto& preopen : options.preopens) {
+    if (needs_read_only_mount(preopen, options.preopens)) finished.make_read_only(preopen.path);
   }
   for (const auto& path : spec.masked_paths) finished.mask(path);
   if (spec.root_read_only) set_read_only(root, false);

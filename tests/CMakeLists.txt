@@ -1,0 +1,5 @@
+add_subdirectory(unit/library)
+if(TARGET wherry_cli)
+  add_subdirectory(unit/cli)
+endif()
+add_subdirectory(fuzz)

@@ -1,0 +1,157 @@
+"""Traces reach a collector on the host's loopback, and no collector can hurt a container."""
+
+import contextlib
+import http.server
+import socket
+import threading
+from concurrent import futures
+
+import grpc
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from support.marks import one_engine
+from support.tasks import PROBE
+from support.wait import wait_for
+
+pytestmark = one_engine
+
+TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+
+
+class Collector:
+    def __init__(self):
+        self.requests = []
+        self.headers = {}
+
+    def take(self, body, headers):
+        self.headers = {name.lower(): value for name, value in headers}
+        self.requests.append(ExportTraceServiceRequest.FromString(body).resource_spans[0])
+        return b""
+
+    def spans(self, name):
+        return [span for request in self.requests for span in request.scope_spans[0].spans if span.name == name]
+
+
+@contextlib.contextmanager
+def over_http(collector):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            assert self.path == "/v1/traces"
+            collector.take(self.rfile.read(int(self.headers["content-length"])), self.headers.items())
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def over_grpc(collector):
+    export = grpc.unary_unary_rpc_method_handler(lambda body, call: collector.take(body, call.invocation_metadata()))
+    service = grpc.method_handlers_generic_handler(
+        "opentelemetry.proto.collector.trace.v1.TraceService", {"Export": export}
+    )
+    server = grpc.server(futures.ThreadPoolExecutor(1), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield port
+    finally:
+        server.stop(0).wait()
+
+
+@pytest.fixture
+def collect(tasks, host):
+    with contextlib.ExitStack() as servers:
+
+        def start(protocol="http/protobuf"):
+            collector = Collector()
+            with host.network():
+                port = servers.enter_context((over_grpc if protocol == "grpc" else over_http)(collector))
+            tasks.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{port}"
+            tasks.env["OTEL_EXPORTER_OTLP_PROTOCOL"] = protocol
+            return collector
+
+        yield start
+
+
+def run_traced(tasks, flags="01", **bundle):
+    task = tasks.bundle(PROBE, "echo", "secret-argument", **bundle)
+    task.launch()
+    task.client.metadata.append({"key": "traceparent", "value": f"00-{TRACE}-{PARENT}-{flags}"})
+    task.create()
+    task.start()
+    assert task.finish().stdout == "secret-argument\n"
+    return task
+
+
+def attributes(owner):
+    return {item.key: item.value.string_value for item in owner.attributes}
+
+
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_spans_join_the_callers_trace(tasks, collect, protocol):
+    collector = collect(protocol)
+    tasks.env |= {"OTEL_SERVICE_NAME": "shims", "OTEL_EXPORTER_OTLP_HEADERS": "x-key=a%20b"}
+    task = run_traced(tasks)
+    wait_for(lambda: collector.spans("Delete"), "the spans")
+
+    for call in "Create", "Start":
+        (span,) = collector.spans(call)
+        assert (span.trace_id.hex(), span.parent_span_id.hex()) == (TRACE, PARENT)
+        assert attributes(span) == {"container.id": task.id}
+    (create,) = collector.spans("Create")
+    for step in "find source", "compile", "jail":
+        (span,) = collector.spans(step)
+        assert span.parent_span_id == create.span_id
+        assert create.start_time_unix_nano <= span.start_time_unix_nano < span.end_time_unix_nano
+    assert attributes(collector.requests[0].resource)["service.name"] == "shims"
+    assert collector.headers["x-key"] == "a b"
+    assert "secret-argument" not in str(collector.requests)
+
+
+def test_the_compile_span_tells_a_miss_from_a_hit(tasks, collect, host):
+    collector = collect()
+    options = {"cache_dir": str(host.new_dir("cache")), "wait_for_compile": True}
+    for _ in range(2):
+        run_traced(tasks, options=options).shut_down()
+    wait_for(lambda: len(collector.spans("compile")) == 2, "both spans")
+    spans = sorted(collector.spans("compile"), key=lambda span: span.start_time_unix_nano)
+    assert [attributes(span)["cache"] for span in spans] == ["miss", "hit"]
+
+
+@pytest.mark.parametrize(("env", "flags"), [({"OTEL_SDK_DISABLED": "true"}, "01"), ({}, "00")])
+def test_nothing_is_sent_when_disabled_or_not_sampled(tasks, collect, env, flags):
+    collector = collect()
+    tasks.env |= env
+    run_traced(tasks, flags).shut_down()
+    assert collector.requests == []
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "protocol", "logged"),
+    [
+        ("http://127.0.0.1:1", "http/protobuf", "dropped"),
+        ("file:///etc/passwd", "grpc", "dropped"),
+        ("http://127.0.0.1:1", "pigeon", "pigeon"),
+    ],
+    ids=["down", "bad-address", "bad-protocol"],
+)
+def test_a_broken_collector_only_gets_a_line_in_the_log(tasks, endpoint, protocol, logged):
+    tasks.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
+    run_traced(tasks).log.wait_for(logged)
+
+
+def test_a_collector_that_never_answers_holds_up_nothing(tasks, host):
+    with host.network(), socket.create_server(("127.0.0.1", 0)) as silent:
+        tasks.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        tasks.env["OTEL_EXPORTER_OTLP_TIMEOUT"] = "3600000"
+        first = run_traced(tasks, pod="stuck")
+        with silent.accept()[0]:
+            run_traced(tasks, pod="stuck")
+            assert "dropped" not in first.shut_down()

@@ -1,0 +1,12 @@
+# scripts/fuzz builds these with libFuzzer. Any other build only compiles them, so that they keep up with the code.
+file(GLOB targets CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS targets)
+  get_filename_component(name ${source} NAME_WE)
+  if(WHERRY_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz-${name} ${source})
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz-${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz-${name} PRIVATE wherry_source)
+endforeach()

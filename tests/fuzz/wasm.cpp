@@ -1,0 +1,7 @@
+#include "fuzz.h"
+#include "oci/wasm_sections.h"
+
+void wherry::fuzz(std::string_view input) {
+  format_of(as_bytes(input));
+  may_refuse([&] { read_interface(as_bytes(input)); });
+}

@@ -1,0 +1,99 @@
+#include <rapidcheck.h>
+
+#include "cache/store.h"
+#include "expect.h"
+#include "rpc/frame.h"
+#include "shim/command_line.h"
+#include "shim/record.h"
+#include "sys/process.h"
+#include "sys/text.h"
+
+namespace wherry {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::Field;
+
+TEST(CommandLine, TakesGosFlagsAndPassesOverNewOnes) {
+  const CommandLine line =
+      parse_command_line({"-namespace", "start", "--id=delete", "-novel", "value", "-debug", "start"});
+  EXPECT_EQ(line.name_space, "start");
+  EXPECT_EQ(line.id, "delete");
+  EXPECT_TRUE(line.debug);
+  EXPECT_EQ(line.action, "start");
+  EXPECT_REFUSED(parse_command_line({"-id"}), "-id needs a value");
+}
+
+TEST(Record, OfFormatOneStillOpens) {
+  const TempFolder bundle;
+  bundle.write("wherry.json", R"({"version":1,"id":"a","cgroupsPath":"/x/a","poststop":true,
+                                  "native":{"executable":"/bin/runc","root":"/run/r","systemd":true}})");
+  const Record record = load_record(bundle.path).value();
+  EXPECT_EQ(record.id, "a");
+  EXPECT_EQ(record.cgroups_path, "/x/a");
+  EXPECT_TRUE(record.has_poststop_hooks);
+  EXPECT_EQ(record.native.value().executable, "/bin/runc");
+  EXPECT_EQ(record.native.value().state_root, "/run/r");
+  EXPECT_TRUE(record.native.value().systemd_cgroup);
+}
+
+TEST(Frame, HeaderSurvivesARoundTrip) {
+  EXPECT_TRUE(rc::check([](std::uint32_t stream, const std::string& payload) {
+    std::array<char, kFrameHeaderSize> bytes{};
+    encode_frame(stream, FrameType::Response, payload).copy(bytes.data(), bytes.size());
+    const FrameHeader header = decode_frame_header(bytes);
+    RC_ASSERT(header.stream == stream && header.length == payload.size() && header.type == FrameType::Response);
+  }));
+}
+
+TEST(Text, UsersTextStaysText) {
+  EXPECT_EQ(quote("a\"\nlevel=error\x1b"), R"("a\"\nlevel=error\x1b")");
+  EXPECT_EQ(printable("é \"\\\n\xff\x1b"), "é \"\\\n\\xff\\x1b");
+  EXPECT_EQ(percent_decode("a%20b%zz%2"), "a b%zz%2");
+}
+
+TEST(Run, ReportsOutputStatusAndTimeOuts) {
+  const RunResult result = run({.args = {"/bin/sh", "-c", "echo out; echo err >&2; exit 3"}}, kNever);
+  EXPECT_EQ(result.status.number(), 3);
+  EXPECT_EQ(result.output, "out\nerr\n");
+  EXPECT_REFUSED(run({.args = {"/bin/sleep", "60"}}, after(10ms)), "timed out");
+  EXPECT_REFUSED(run({.args = {"/missing"}}, kNever), "run /missing: No such file");
+}
+
+TEST(Store, IgnoresATruncatedOrRenamedEntry) {
+  const TempFolder folder;
+  const Store store(folder.path);
+  for (const char* name : {"cut", "moved"}) store.publish(name, blob_of(std::string(200, 'x')), 1 << 20);
+  EXPECT_EQ(as_chars(store.find("cut").value().bytes()), std::string(200, 'x'));
+  std::filesystem::permissions(folder.path + "/entries/cut", std::filesystem::perms::owner_all);
+  std::filesystem::resize_file(folder.path + "/entries/cut", 250);
+  std::filesystem::rename(folder.path + "/entries/moved", folder.path + "/entries/other");
+  EXPECT_FALSE(store.find("cut"));
+  EXPECT_FALSE(store.find("other"));
+}
+
+TEST(Store, DropsTheLeastRecentlyUsed) {
+  const TempFolder folder;
+  const Store store(folder.path);
+  const Blob content = blob_of(std::string(1000, 'x'));
+  for (const auto& [name, age] : {std::pair{"used", 2h}, std::pair{"idle", 1h}}) {
+    store.publish(name, content, 2500);
+    std::filesystem::last_write_time(folder.path + "/entries/" + name,
+                                     std::filesystem::file_time_type::clock::now() - age);
+  }
+  EXPECT_TRUE(store.find("used"));
+  store.publish("new", content, 2500);
+  EXPECT_THAT(store.list(),
+              testing::UnorderedElementsAre(Field(&Store::Entry::name, "used"), Field(&Store::Entry::name, "new")));
+  EXPECT_REFUSED(store.publish("huge", content, 999), "cache_size");
+}
+
+TEST(Store, DistrustsAFolderThatOthersCanWrite) {
+  const TempFolder folder;
+  folder.write("entries/planted", "");
+  std::filesystem::permissions(folder.path + "/entries", std::filesystem::perms::all);
+  EXPECT_FALSE(try_open_store(folder.path));
+}
+
+}  // namespace
+}  // namespace wherry
