@@ -1,6 +1,7 @@
 #include "rpc/async.h"
 
 #include <asio/co_spawn.hpp>
+#include <asio/post.hpp>
 #include <asio/redirect_error.hpp>
 #include <asio/use_awaitable.hpp>
 
@@ -11,16 +12,19 @@ namespace {
 
 auto into(asio::error_code& error) { return asio::redirect_error(asio::use_awaitable, error); }
 
+void log_escaped(const std::exception_ptr& escaped) {
+  try {
+    if (escaped) std::rethrow_exception(escaped);
+  } catch (const std::exception& error) {
+    log(LogLevel::Error, error.what());
+  }
+}
+
 }  // namespace
 
 void detach(Loop& loop, Async<> work) {
-  asio::co_spawn(loop, std::move(work), [](const std::exception_ptr& escaped) {
-    try {
-      if (escaped) std::rethrow_exception(escaped);
-    } catch (const std::exception& error) {
-      log(LogLevel::Error, error.what());
-    }
-  });
+  // co_spawn alone would run the coroutine's start in the middle of its caller.
+  asio::post(loop, [&loop, work = std::move(work)]() mutable { asio::co_spawn(loop, std::move(work), log_escaped); });
 }
 
 void Condition::notify() {
