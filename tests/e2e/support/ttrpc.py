@@ -83,6 +83,7 @@ class EventSink:
         with contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        self.address.unlink(missing_ok=True)
 
     def of(self, container_id: str) -> list[tuple[str, Any]]:
         """A container's events, in order. Topics lack their `/tasks/`."""

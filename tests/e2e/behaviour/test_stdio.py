@@ -1,0 +1,147 @@
+"""A task's streams: FIFOs, terminals, files and logging programs, for Wasm and native containers alike."""
+
+import fcntl
+import os
+import struct
+import termios
+
+import pytest
+
+from support.guests import guest
+from support.images import wasm_image
+from support.marks import both_kinds, one_engine
+from support.tasks import SHELL, counted
+from support.wait import wait_for
+
+TERMINAL = {"process": {"terminal": True}}
+
+
+@pytest.mark.both_containerds
+def test_stdin_reaches_its_end_through_ctr(ctr):
+    running = ctr.start(wasm_image(guest("probe.c")), "probe", "warn", "ready", "stdin")
+    running.wait_for_output("ready")
+    text = counted(50_000)
+    assert running.wait(text.encode()) == 0
+    assert running.stdout == text
+
+
+@one_engine
+@both_kinds
+def test_stdin_stays_open_until_close_io(tasks, program):
+    task = tasks.start(program, "stdin")
+    task.stdin.write("one\n")
+    task.stdout.wait_for("one")
+    task.stdin.close()
+    with open(task.stdin.path, "w") as second_client:
+        second_client.write("two\n")
+    task.stdout.wait_for("two")
+    task.close_stdin()
+    assert task.finish().stdout == "one\ntwo\n"
+
+
+@one_engine
+@both_kinds
+def test_input_sent_and_closed_before_start_arrives(tasks, program):
+    task = tasks.create(program, "stdin")
+    task.stdin.write("early\n")
+    task.close_stdin()
+    task.start()
+    assert task.finish().stdout == "early\n"
+
+
+@both_kinds
+def test_no_output_is_lost(tasks, program):
+    assert tasks.run(program, "count", "200000").stdout == counted(200_000)
+
+
+@one_engine
+@both_kinds
+def test_a_task_needs_no_streams(tasks, program):
+    task = tasks.bundle(program, "stdin", "count", "50000", "exit", "5")
+    task.create(stdin="", stdout="", stderr="")
+    task.start()
+    assert task.wait() == 5
+
+
+@one_engine
+@both_kinds
+def test_a_file_gets_both_streams_appended(tasks, host, program):
+    log = host.new_dir() / "new folder" / "task.log"
+    uri = log.as_uri()
+    for word in "one", "two":
+        task = tasks.bundle(program, "echo", word, "warn", word.upper())
+        task.create(stdin="", stdout=uri, stderr=uri)
+        task.start()
+        assert task.wait() == 0
+        task.delete()
+    assert sorted(log.read_text().split()) == ["ONE", "TWO", "one", "two"]
+
+
+@one_engine
+@both_kinds
+def test_a_logging_program_gets_both_streams(tasks, host, program):
+    folder = host.new_dir()
+    logger = folder / "logger"
+    logger.write_text(
+        f'#!/bin/sh\ncd {folder}\necho "$CONTAINER_NAMESPACE $CONTAINER_ID $1 $2" >call\n'
+        "exec 5>&-\ncat <&4 >err &\ncat <&3 >out\nwait\n"
+    )
+    logger.chmod(0o755)
+    uri = f"binary://{logger}?key=a+b%26c"
+    task = tasks.bundle(program, "count", "30000", "warn", "oops")
+    task.create(stdin="", stdout=uri, stderr=uri)
+    task.start()
+    assert task.wait() == 0
+    task.delete()
+    assert (folder / "call").read_text() == f"default {task.id} key a b&c\n"
+    assert (folder / "out").read_text() == counted(30_000)
+    assert (folder / "err").read_text() == "oops\n"
+
+
+@both_kinds
+def test_a_terminal_carries_input_and_both_outputs(tasks, program):
+    task = tasks.start(program, "tty", "warn", "ready", "line", spec=TERMINAL)
+    task.stdout.wait_for("ready\r\n")
+    task.stdin.write("typed\n")
+    assert task.wait() == 0
+    assert task.stdout.all() == "terminal\r\nready\r\ntyped\r\ntyped\r\n"
+
+
+@one_engine
+@both_kinds
+def test_a_terminal_loses_no_output_at_the_exit(tasks, program):
+    task = tasks.start(program, "count", "20000", spec=TERMINAL)
+    assert task.wait() == 0
+    assert task.stdout.all() == counted(20_000).replace("\n", "\r\n")
+
+
+@one_engine
+def test_control_c_interrupts_a_guest(tasks):
+    task = tasks.idle(spec=TERMINAL)
+    task.stdin.write("\x03")
+    assert task.wait() == 130
+
+
+@one_engine
+def test_a_guests_terminal_is_resized(tasks, host):
+    task = tasks.idle(spec=TERMINAL)
+    task.api.ResizePty(id=task.id, width=101, height=31)
+    with open(
+        host.proc(task.pid) / "fd/1", "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)
+    ) as terminal:
+        assert struct.unpack("HH4x", fcntl.ioctl(terminal, termios.TIOCGWINSZ, bytes(8))) == (31, 101)
+
+
+@one_engine
+def test_a_native_terminal_is_resized(tasks):
+    task = tasks.start(*SHELL, "read line; busybox stty size", spec=TERMINAL)
+    task.api.ResizePty(id=task.id, width=101, height=31)
+    task.stdin.write("\n")
+    task.stdout.wait_for("31 101")
+
+
+@one_engine
+def test_ctr_logs_to_a_file(ctr, host):
+    log = host.new_dir() / "task.log"
+    assert ctr.run(wasm_image(guest("probe.c")), flags=["--log-uri", log.as_uri()]).returncode == 0
+    wait_for(lambda: log.read_text() == "hello\n", "the log")

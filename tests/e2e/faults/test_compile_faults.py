@@ -1,0 +1,71 @@
+"""Compiles that are interrupted, killed, or too much for the compiler."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import kernel
+from support.guests import laborious
+from support.protocols import NOT_FOUND, RpcError
+from support.tasks import PROBE, RUNNING, status_of
+from support.wait import wait_for
+
+pytestmark = pytest.mark.engines("wasmtime")
+
+
+def heavy(tasks, functions=100, **bundle):
+    return tasks.bundle("/heavy.wasm", files={"heavy.wasm": laborious(functions)}, **bundle)
+
+
+@pytest.mark.parametrize("call", ["kill", "delete"])
+def test_kill_and_delete_end_a_compile(tasks, host, call):
+    task = heavy(tasks)
+    with ThreadPoolExecutor() as pool:
+        creation = pool.submit(task.create)
+        compiler = kernel.hold_compiler(host)
+        assert status_of(getattr(task, call)) in (0, NOT_FOUND)
+        assert isinstance(creation.exception(), RpcError)
+    assert compiler not in host.processes()
+    assert status_of(task.state) == NOT_FOUND
+
+
+def test_a_killed_compiler_fails_the_container_and_a_second_try_works(tasks, host):
+    task = heavy(tasks, 5, options={"cache_dir": str(host.new_dir())})
+    with ThreadPoolExecutor() as pool:
+        creation = pool.submit(task.create)
+        host.kill(kernel.hold_compiler(host))
+        with pytest.raises(RpcError, match="heavy.wasm.*compiler"):
+            creation.result()
+    task.create()
+    task.start()
+    assert task.wait() == 0
+
+
+def test_a_waiting_replica_takes_over_from_a_killed_one(tasks, host):
+    options = {"cache_dir": str(host.new_dir())}
+    first, second = heavy(tasks, options=options), heavy(tasks, options=options)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(first.create)
+        compiler = kernel.hold_compiler(host)
+        pool.submit(second.create)
+        status_of(first.kill)
+        wait_for(lambda: compiler not in host.processes(), "the first compiler to end")
+        host.kill(kernel.hold_compiler(host))
+
+
+def test_a_compile_blocks_no_other_container_of_the_pod(tasks, host):
+    neighbour = tasks.idle(pod="p")
+    task = heavy(tasks, pod="p")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(task.create)
+        compiler = kernel.hold_compiler(host)
+        assert neighbour.state().status == RUNNING
+        assert tasks.run(PROBE, pod="p").stdout == "hello\n"
+        host.kill(compiler)
+
+
+@pytest.mark.parametrize("limit", [{"compile_timeout": "200ms"}, {"compile_memory": "48MiB"}], ids=["time", "memory"])
+def test_a_module_that_exhausts_the_compiler_is_refused_with_the_limits_name(tasks, limit):
+    with pytest.raises(RpcError, match=next(iter(limit))):
+        heavy(tasks, 500, options=limit).create()
+    assert tasks.run(PROBE).stdout == "hello\n"
