@@ -33,13 +33,7 @@ class Runner final : public WasmEdge {
       program_ = load_compiled(*compiled, context.options());
       imports = plugin_imports(program_.module);
     } else {
-      if (compiled) log(LogLevel::Info, "interpreting, because WasmEdge compiles neither GC nor exceptions");
-      // This process is still root on the host, so a child is the first to parse the image's bytes.
-      source_ = (compiled ? *compiled : context.entrypoint().wasm()).bytes();
-      imports = unpack(in_child("load " + source_name(context.entrypoint()), [&] {
-        drop_privileges();
-        return pack(plugin_imports(load_source(context).module));
-      }));
+      imports = check_source(context);
     }
     limit_plugin_threads(context.limits());
     plugins_.load_from_host(imports, context.options());
@@ -53,6 +47,24 @@ class Runner final : public WasmEdge {
   }
 
  private:
+  // This process is still root on the host, so a child is the first to parse the image's bytes.
+  Names check_source(const RuntimeContext& context) {
+    const std::optional<Blob>& compiled = context.compiled();
+    source_ = (compiled ? *compiled : context.entrypoint().wasm()).bytes();
+    try {
+      const std::string imports = in_child("load " + source_name(context.entrypoint()), [&] {
+        drop_privileges();
+        return pack(plugin_imports(load_source(context).module));
+      });
+      if (compiled) log(LogLevel::Info, "interpreting, because WasmEdge compiles neither GC nor exceptions");
+      return unpack(imports);
+    } catch (const Error& error) {
+      // The compiler had found this module valid.
+      if (compiled && error.code() == Code::InvalidArgument) throw Error(Code::DataLoss, error.what());
+      throw;
+    }
+  }
+
   Program load_source(const RuntimeContext& context) const {
     const std::string name = source_name(context.entrypoint());
     return load_for_interpreter(plain_module(source_, name), context.options(), name);

@@ -1,0 +1,175 @@
+"""What is particular to WasmEdge: interpreting first, native code in images, its sockets, and gaps in its WASI."""
+
+import shutil
+import socket
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from support.ctr import Ctr
+from support.deps import BUILD, cached, need
+from support.guests import guest, unique, wat
+from support.images import Layer, rootfs_image, wasm_image
+from support.wait import PATIENCE, wait_for
+
+pytestmark = pytest.mark.engines("wasmedge")
+
+SOURCES = Path(__file__).parent / "sources"
+COMPILED = {"wait_for_compile": True}
+both_modes = pytest.mark.parametrize("options", [{}, COMPILED], ids=["interpreted", "compiled"])
+
+
+def fresh_image(module):
+    return wasm_image(Layer(unique(module, uuid.uuid4().hex)))
+
+
+def exiting(code):
+    return wat(f"""(module (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+                     (func (export "_start") (call $exit (i32.const {code}))))""")
+
+
+def compiled_by_wasmedge(module, name):
+    command = [need("wasmedge") / "compile/bin/wasmedge", "compile", module]
+    return cached(name, [module.read_bytes()], lambda output: subprocess.run([*command, output], check=True))
+
+
+def mappings_while_running(ctr, image, **keywords):
+    running = ctr.start(image, "app.wasm", "idle", **keywords)
+    running.wait_for_output("ready")
+    maps = (ctr.containerd.host.proc(running.pid) / "maps").read_text()
+    running.kill()
+    assert running.wait() == 143
+    return maps
+
+
+def maps_cached_code(host, maps):
+    entries = {str(entry.stat().st_ino) for entry in host.path("/var/cache/wherry/entries").glob("wasmedge-*")}
+    return any(row[1] == "r-xp" and row[4] in entries for row in map(str.split, maps.splitlines()))
+
+
+def test_first_start_interprets_and_later_ones_map_native_code_without_llvm(ctr, containerd):
+    image = fresh_image(guest("probe.c"))
+    seen = len(containerd.log())
+    assert not maps_cached_code(containerd.host, mappings_while_running(ctr, image))
+    assert "interpret" in containerd.log()[seen:]
+
+    maps = mappings_while_running(ctr, image, options=COMPILED)
+    assert maps_cached_code(containerd.host, maps)
+    assert "libwasmedge" in maps
+    assert "LLVM" not in maps
+
+
+def test_shim_links_no_wasmedge(engine):
+    linked = subprocess.check_output(["ldd", BUILD / "bin/containerd-shim-wasmedge-v1"], text=True)
+    assert "libc.so" in linked
+    assert "wasmedge" not in linked
+
+
+def test_upgrading_wasmedge_compiles_afresh(engine, new_containerd):
+    containerd = new_containerd()
+    prefix = containerd.host.dir / "prefix"
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix, "--component", "runtime"], check=True)
+    containerd.host.add_to_path(prefix / "bin")
+    containerd.start()
+
+    def entries_after_a_run():
+        assert Ctr(containerd, engine).run(wasm_image(exiting(5)), options=COMPILED).returncode == 5
+        return len(list(containerd.host.path("/var/cache/wherry/entries").iterdir()))
+
+    assert [entries_after_a_run(), entries_after_a_run()] == [1, 1]
+    library = prefix / "libexec/wherry/wasmedge-compile/libwasmedge.so.0"
+    shutil.copy(library, prefix / "upgrade").replace(library)
+    assert entries_after_a_run() == 2
+
+
+@both_modes
+def test_native_code_in_a_custom_section_is_ignored(ctr, options):
+    other = exiting(66)
+    section = compiled_by_wasmedge(other, "universal.wasm").read_bytes()[other.stat().st_size :]
+    module = ctr.containerd.host.new_dir() / "mixed.wasm"
+    module.write_bytes(exiting(5).read_bytes() + section)
+    assert subprocess.run([need("wasmedge") / "compile/bin/wasmedge", module]).returncode == 66
+    assert ctr.run(fresh_image(module), options=options).returncode == 5
+
+
+@both_modes
+def test_shared_object_as_a_layer_is_refused(ctr, options):
+    done = ctr.run(wasm_image(compiled_by_wasmedge(exiting(66), "app.so")), options=options)
+    assert done.returncode == 1
+    assert "native" in done.stderr
+
+
+@both_modes
+def test_endless_recursion_is_a_trap(ctr, options):
+    module = wat(
+        """(module (memory 1) (func $f (export "_start") (call $f) (i32.store (i32.const 0) (i32.const 1))))"""
+    )
+    done = ctr.run(fresh_image(module), flags=["--memory-limit", str(256 << 20)], options=options)
+    assert (done.returncode, done.stdout) == (134, "")
+    assert "call stack exhausted" in done.stderr
+
+
+@both_modes
+def test_module_that_wasmedge_cannot_compile_is_interpreted(ctr, host, options):
+    # An array of three million bytes, whose length is checked. The assembler predates GC.
+    types = b"\x01\x07\x02\x5e\x78\x01\x60\x00\x00"
+    body = b"\x00\x41\xc0\x8d\xb7\x01\xfb\x07\x00\xfb\x0f\x41\xc0\x8d\xb7\x01\x47\x04\x40\x00\x0b\x0b"
+    code = bytes([10, len(body) + 2, 1, len(body)]) + body
+    module = host.new_dir() / "gc.wasm"
+    module.write_bytes(b"\0asm\1\0\0\0" + types + b"\x03\x02\x01\x01\x07\x0a\x01\x06_start\x00\x00" + code)
+    done = ctr.run(fresh_image(module), options=options)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_sleep_outlasts_a_pause(ctr):
+    running = ctr.start(wasm_image(guest("probe.c")), "app.wasm", "idle")
+    running.wait_for_output("ready")
+    stat = ctr.containerd.host.proc(running.pid) / "stat"
+    for _ in range(3):
+        wait_for(lambda: ") S " in stat.read_text(), "the guest to sleep")
+        ctr("tasks", "pause", running.id)
+        ctr("tasks", "resume", running.id)
+    running.kill()
+    assert (running.wait(), running.stderr) == (143, "")
+
+
+@both_modes
+def test_read_only_preopen_holds_in_subfolders(ctr, options):
+    image = rootfs_image({"app.wasm": guest(SOURCES / "read_only.c"), "data/sub/file": "kept", "scratch/file": ""})
+    done = ctr.run(image, "/app.wasm", options=options | {"preopens": ["/data:ro", "/scratch"]})
+    assert (done.returncode, done.stdout) == (0, "kept\ncreate in scratch worked\n"), done.stderr
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "udp"])
+def test_network_options(ctr, host, protocol):
+    with host.network():
+        server = socket.socket(type=socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM)
+    server.settimeout(PATIENCE)
+    server.bind(("127.0.0.1", 0))
+    if protocol == "tcp":
+        server.listen()
+    port = server.getsockname()[1]
+    host.write("/etc/hosts", "127.0.0.1 localhost api.wherry.test\n")
+    image = wasm_image(guest(SOURCES / "sockets.c"))
+    refused = "connect failed" if protocol == "tcp" else "send failed"
+
+    with server:
+        for target, options, expected in [
+            ("127.0.0.1", {"network": False}, "open failed"),
+            ("127.0.0.1", {"allowed_hosts": ["127.0.0.2", "127.1.0.0/16", "::/0"]}, refused),
+            ("127.0.0.1", {"allowed_hosts": ["api.wherry.test"]}, refused),
+            ("api.wherry.test", {"allowed_hosts": ["*.other.test"]}, "resolve failed"),
+            ("api.wherry.test", {"allowed_hosts": [f"api.wherry.test:{port + 1}"]}, refused),
+            ("API.wherry.test", {"allowed_hosts": [f"*.wherry.test:{port}"]}, "sent"),
+            ("127.0.0.1", {"allowed_hosts": ["127.0.0.0/8"]}, "sent"),
+            ("api.wherry.test", {}, "sent"),
+        ]:
+            done = ctr.run(image, "app.wasm", protocol, target, str(port), flags=["--net-host"], options=options)
+            assert done.stdout.strip() == expected, (target, options, done.stderr)
+            if expected == "sent" and protocol == "tcp":
+                with server.accept()[0] as connection:
+                    assert connection.recv(16) == b"ping"
+            elif expected == "sent":
+                assert server.recv(16) == b"ping"
