@@ -48,12 +48,16 @@ std::string archive_path(const Descriptor& descriptor) { return "blobs/" + blob_
 void tie_config_to_layers(ImageDraft& image) {
   std::vector<Descriptor> layers;
   Json digests = Json::array();
+  Json titles = Json::array();
   for (const ImageLayer& layer : image.layers) {
     layers.push_back(layer.descriptor);
     digests.push_back(layer.descriptor.digest);
+    titles.push_back(display_name(layer.descriptor));
   }
   image.config["architecture"] = "wasm";
   image.config["layerDigests"] = digests;
+  // A command picks one of several layers by its title.
+  if (titles.size() > 1) image.config["layerTitles"] = titles;
   image.config["config"]["Labels"][kLayersLabel] = layers_label(layers);
 }
 

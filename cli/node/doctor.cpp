@@ -94,6 +94,12 @@ class Doctor {
     }
   }
 
+  // k3s brings its own containerd and runc.
+  std::optional<std::string> find_program(const std::string& name) const {
+    const auto bundled = find_executable(fs::path("/var/lib/rancher/k3s/data/current/bin") / name);
+    return is_k3s(paths_.config) && bundled ? bundled : find_executable(name);
+  }
+
   void check_kernel() {
     utsname system{};
     check(::uname(&system), "read the kernel's version");
@@ -122,9 +128,7 @@ class Doctor {
   }
 
   void check_containerd() {
-    auto program =
-        is_k3s(paths_.config) ? find_executable("/var/lib/rancher/k3s/data/current/bin/containerd") : std::nullopt;
-    if (!program) program = find_executable("containerd");
+    const auto program = find_program("containerd");
     if (!program) fail(Code::NotFound, "containerd is not on the PATH");
     // It prints its name, its package, its version and its revision.
     const std::string banner = output_of({*program, "--version"});
@@ -203,7 +207,7 @@ class Doctor {
     const auto names =
         options.oci_runtime.empty() ? std::vector<std::string>{"crun", "runc"} : std::vector{options.oci_runtime};
     for (const auto& name : names) {
-      if (const auto path = find_executable(name)) return ok("native", *path + " can run native containers");
+      if (const auto path = find_program(name)) return ok("native", *path + " can run native containers");
     }
     warn("native", text("found no {}, so native sidecars cannot run", join(names, " or ")),
          "install it, or set oci_runtime to its path");

@@ -64,6 +64,18 @@ void refuse_misplaced_runtimes(const ContainerdConfig& config) {
   }
 }
 
+// CRI does not start without its default runtime. runc is built in.
+void keep_default_runtime(const ContainerdConfig& config, const TomlFile& before, const TomlFile& after) {
+  for (const TomlFile& file : config.files) {
+    const auto name = file.string_at(config.cri_table(file) / "containerd" / "default_runtime_name").value_or("runc");
+    const KeyPath type = config.runtimes_table(before) / name / "runtime_type";
+    if (name != "runc" && before.has(type) && !after.has(type)) {
+      fail(Code::FailedPrecondition, "{} makes {} the default runtime; change default_runtime_name first", file.path(),
+           name);
+    }
+  }
+}
+
 }  // namespace
 
 std::string new_file_start() { return insert_marked_lines("", 0, {kNewFileComment}); }
@@ -129,6 +141,7 @@ FileEdit unregister_shims(const ContainerdConfig& config, const TomlFile& file) 
       type && !rest.keys_at(runtimes).empty() && !rest.has(runtimes / "runc" / "runtime_type")) {
     rest.add(runtimes / "runc", "runtime_type", string_text(*type));
   }
+  keep_default_runtime(config, file, rest);
   if (const auto version = file.integer_at({"version"});
       version && !rest.keys_at({}).empty() && !rest.has({"version"})) {
     rest.add({}, "version", std::to_string(*version));

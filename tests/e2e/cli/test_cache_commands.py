@@ -2,15 +2,18 @@
 
 import json
 import os
+import signal
+import subprocess
 import time
 
 import pytest
 
 from support.cri import NAMESPACE
 from support.ctr import new_id
-from support.deps import runtime_name
-from support.guests import unique, wat
+from support.deps import BIN, runtime_name
+from support.guests import guest, unique, wat
 from support.images import Layer, rootfs_image, wasm_image
+from support.wait import wait_for
 
 
 class Cache:
@@ -107,3 +110,15 @@ def test_list_and_prune(new_containerd, engine):
     assert cache.names() == names[:2]
     assert "Removed 2 entries" in cache("prune", "--all").stdout
     assert list((cache.folder / "entries").iterdir()) == []
+
+
+def test_interrupting_warm_ends_the_shim(tmp_path):
+    shim, pid = tmp_path / "containerd-shim-slow-v1", tmp_path / "pid"
+    shim.write_text(f'#!/bin/sh\n[ "$1" != -v ] || exec echo Wherry\necho $$ >{pid}\nexec sleep 200\n')
+    shim.chmod(0o755)
+    flags = ["--config", os.devnull, "--shim-dir", tmp_path, "--engine", "slow"]
+    with subprocess.Popen([BIN / "wherry", "cache", "warm", *flags, guest("probe.c")]) as warming:
+        started = wait_for(lambda: pid.exists() and pid.read_text().strip(), "the shim")
+        warming.send_signal(signal.SIGINT)
+    assert warming.returncode == 1
+    assert not os.path.exists(f"/proc/{started}")

@@ -106,4 +106,5 @@ def test_wasmedge_plugins_are_listed(new_containerd, engine):
     (plugins / "libbroken.so").write_text("not a library")
     containerd.add_runtime("with-plugins", engine, plugin_dirs=[str(plugins)])
     containerd.start()
-    assert f"{plugins}/libbroken.so" in finding(doctor(containerd.host, shim_dir=BIN), "FAULT")
+    containerd.host.run("ln", "-s", shim_path(engine), "/usr/local/bin")
+    assert f"{plugins}/libbroken.so" in finding(doctor(containerd.host), "FAULT")

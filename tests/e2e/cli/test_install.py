@@ -186,6 +186,14 @@ def test_uninstall_keeps_what_the_operator_added_since(config, install):
     assert "Nothing to change" in wherry("uninstall", "--config", config)
 
 
+def test_uninstall_never_takes_the_default_runtime_away(config, install):
+    config.write_text(f'{TYPICAL}[{V2}.containerd]\ndefault_runtime_name = "wasmtime"\n')
+    install()
+    installed = config.read_text()
+    assert "change default_runtime_name first" in refusal("uninstall", "--config", config)
+    assert config.read_text() == installed
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -242,5 +250,12 @@ def test_a_node_set_up_by_install_runs_pods_with_their_annotations(new_container
     write = "probe.wasm", "write", "/file", "text"
     assert cri.wait(cri.start(cri.run_pod(), image, *write)).exit_code == 0
     assert cri.wait(cri.start(cri.run_pod(annotations={"wherry/preopens": "/:ro"}), image, *write)).exit_code == 1
-    cri.run_pod(handler="runc")
+    cri.remove_pods()
+
+    # The operator's own options outlive the runtime, and must not keep CRI from starting.
+    host.write(CONFIG, f"{host.path(CONFIG).read_text()}[{V2}.containerd.runtimes.wasmtime.options]\nnetwork = false\n")
+    host.run("wherry", "uninstall")
+    containerd.restart()
+    cri = Cri(containerd, "runc")
+    cri.run_pod()
     cri.remove_pods()

@@ -65,6 +65,12 @@ def test_the_config_depends_on_the_layers(app, form):
     assert second.config["config"]["Labels"][LABEL] == hashlib.sha256(hexes.encode()).hexdigest()
 
 
+def test_the_config_depends_on_the_titles(app, tmp_path):
+    for name in "a.wasm", "b.wasm":
+        (tmp_path / name).write_bytes(saying("same"))
+    assert Archive(pack(app, tmp_path / "a.wasm")).config != Archive(pack(app, tmp_path / "b.wasm")).config
+
+
 @pytest.mark.parametrize("flags", [[], ["--format", "rootfs"], ["--compress"]])
 def test_the_same_input_gives_the_same_bytes(tmp_path, flags):
     def build(folder, names, mode, time, locale):
