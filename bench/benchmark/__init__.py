@@ -1,0 +1,1 @@
+"""Runs Wherry and its peers in turn, and compares them."""

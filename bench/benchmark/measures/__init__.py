@@ -1,0 +1,1 @@
+"""Each measure takes the contenders, and yields rows."""

@@ -1,0 +1,117 @@
+"""HTTP handlers, with a fresh instance for each request, beside `wasmtime serve`."""
+
+import contextlib
+import functools
+import itertools
+import statistics
+import time
+from collections.abc import Iterator
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import NamedTuple
+
+from support import components
+from support.deps import need
+
+from .. import guests
+from ..contenders import Contenders, Shim, in_turn
+from ..footprint import Footprint
+from ..node import TIMEOUT, Node, new_node
+from ..results import PEER, Row, medians
+
+SERVE = "`wasmtime serve`"
+CONNECTIONS = 50
+ports = itertools.count(8000)
+
+
+class Server(NamedTuple):
+    port: int
+    ready_after: float  # Milliseconds from the task's creation to its first answer.
+
+
+class Load(NamedTuple):
+    rate: float
+    p99: float
+
+
+def await_answer(node: Node, port: int, log: Path) -> None:
+    deadline = time.monotonic() + TIMEOUT / 3
+    while time.monotonic() < deadline:
+        with node.host.network(), contextlib.suppress(ConnectionRefusedError):
+            with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
+                connection.request("GET", "/")
+                response = connection.getresponse()
+                if response.status != 200 or not response.read():
+                    break
+            return
+        time.sleep(0.002)
+    raise RuntimeError(f"no good answer on port {port}: {log.read_text()}")
+
+
+def serve(node: Node, wasm: Path, runner: Shim) -> Server:
+    port = next(ports)
+    address, log = f"127.0.0.1:{port}", node.host.dir / f"{port}.log"
+    log.touch()
+    if runner.name == SERVE:
+        start = time.perf_counter()
+        node.host.daemon(str(port), runner.path, "serve", "-Scli", "--addr", address, wasm)
+    else:
+        flags = "--net-host", "--env", f"WASMTIME_HTTP_PROXY_SOCKET_ADDR={address}"
+        container = node.record(runner, guests.layer_image(wasm), *flags)
+        start = time.perf_counter()
+        node.start_task(container, log, log)
+    await_answer(node, port, log)
+    return Server(port, (time.perf_counter() - start) * 1000)
+
+
+def load(node: Node, server: Server, seconds: int) -> Load:
+    flags = "--threads", 1, "--connections", CONNECTIONS, "--duration", seconds, "--timeout", 30
+    script = Path(__file__).with_name("wrk.lua")
+    report = node.host.run("wrk", *flags, "--script", script, f"http://127.0.0.1:{server.port}/").stdout
+    rate, p99, failed = map(float, report.splitlines()[-1].split())
+    if failed:
+        raise RuntimeError(f"requests failed:\n{report}")
+    return Load(rate, p99)
+
+
+def loads(contenders: Contenders, wasm: Path) -> dict[str, list[Load]]:
+    cli = [Shim(SERVE, contenders.wasmtime_cli)] if contenders.wasmtime_cli else []
+    seconds, rounds = (1, 1) if contenders.quick else (2, 3)
+    with new_node() as node:
+        server = functools.cache(functools.partial(serve, node, wasm))
+        return in_turn([*contenders.wasm, *cli], lambda runner: [load(node, server(runner), seconds)], rounds)
+
+
+def http(contenders: Contenders) -> Iterator[Row]:
+    """Requests a second and p99 at 50 connections."""
+    need("wrk")
+    cases: list[tuple[str, Path, dict[str, float], dict[str, float]]] = [
+        ("hello", components.rust("hello"), {PEER: 2, SERVE: 1}, {PEER: 1}),
+        ("1 MB body", components.rust("megabyte"), {PEER: 2}, {PEER: 1}),
+    ]
+    if not contenders.quick:
+        cases.append(("Python handler", components.python(), {}, {}))
+    for words, wasm, rate_goals, p99_goals in cases:
+        taken = loads(contenders, wasm)
+        rates = medians({name: [each.rate for each in found] for name, found in taken.items()})
+        yield Row(f"HTTP, {words}", "requests/s", rates, rate_goals)
+        worst = medians({name: [each.p99 for each in found] for name, found in taken.items()})
+        yield Row(f"HTTP, {words}, p99", "ms", worst, p99_goals)
+
+
+def replicas(contenders: Contenders) -> Iterator[Row]:
+    """Ten warm replicas of a large component: the time to a first answer, and their memory."""
+    wasm, count = components.python(), 10
+
+    def start_all(shim: Shim) -> list[tuple[float, float]]:
+        with new_node() as node:
+            footprint = Footprint(node.host)
+            serve(node, wasm, shim)
+            node.containerd.remove_containers()
+            ready = statistics.median(serve(node, wasm, shim).ready_after for _ in range(count))
+            return [(ready, footprint.pss() / count)]
+
+    taken = {name: found[0] for name, found in in_turn(contenders.wasm, start_all).items()}
+    words = f"{count} replicas of a {wasm.stat().st_size // guests.MB} MB component"
+    yield Row(f"{words}: warm, to a first answer", "ms", {name: each[0] for name, each in taken.items()}, {PEER: 5})
+    yield Row(f"{words}: PSS of each", "MiB", {name: each[1] for name, each in taken.items()})

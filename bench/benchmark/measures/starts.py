@@ -1,0 +1,97 @@
+"""How long a guest takes to start, through `ctr` and CRI."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from support.cri import NODE
+from support.images import Image
+
+from .. import guests
+from ..contenders import Contenders, Shim, in_turn
+from ..guests import LARGE, MEDIUM
+from ..node import Node, new_node
+from ..results import OURS, PEER, RUNC, Row, medians
+
+REPLICAS = 20
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def warm_runs(node: Node, image: Image, count: int, shim: Shim) -> list[float]:
+    return node.run_hello(shim, shim.image(image), 1 + count).each[1:]
+
+
+def cold_run(node: Node, wasm: Path, replicas: int, shim: Shim) -> list[float]:
+    return [node.run_hello(shim, guests.unseen_image(wasm), replicas, replicas).total]
+
+
+def warm(contenders: Contenders) -> Iterator[Row]:
+    """`ctr run --rm` of guests that have run before."""
+    cases: list[tuple[str, Image, list[Shim], int, dict[str, float]]] = [
+        ("small layer", guests.layer_image(guests.hello()), contenders.all, 15, {PEER: 2, RUNC: 2}),
+        ("2 MB in the rootfs", guests.file_image(guests.hello(MEDIUM)), contenders.wasm, 3, {PEER: 5}),
+        ("10 MB layer", guests.layer_image(guests.hello(LARGE)), contenders.wasm, 5, {PEER: 5}),
+    ]
+    with new_node() as node:
+        for words, image, shims, count, goals in cases:
+            runs = in_turn(shims, functools.partial(warm_runs, node, image, count), 1 if contenders.quick else 3)
+            yield Row(f"`ctr run --rm`, warm, {words}", "ms", medians(runs), goals)
+
+
+def cold(contenders: Contenders) -> Iterator[Row]:
+    """`ctr run --rm` of guests that no cache has seen, alone and twenty at once."""
+    cases = [
+        ("cold, small layer", guests.hello(), 1, 15, 1),
+        ("cold, 10 MB layer", guests.hello(LARGE), 1, 3, 1),
+        (f"{REPLICAS} cold replicas at once, 2 MB layer", guests.hello(MEDIUM), REPLICAS, 1, 2),
+    ]
+    with new_node() as node:
+        for words, wasm, replicas, rounds, goal in cases:
+            runs = in_turn(contenders.wasm, functools.partial(cold_run, node, wasm, replicas), contenders.count(rounds))
+            yield Row(f"`ctr run --rm`, {words}", "ms", medians(runs), {PEER: goal})
+
+
+def pod_calls(node: Node, count: int, shim: Shim) -> list[dict[str, float]]:
+    """Leaves out the first pod, which may compile."""
+    cri = node.cri(shim)
+    image = cri.load(shim.image(guests.layer_image(guests.hello())))
+
+    def exec_hello(container: str) -> None:
+        if (reply := cri.exec(container, *shim.command())).stdout.decode() != shim.greeting:
+            raise RuntimeError(f"exec gave {reply}")
+
+    def one_pod() -> dict[str, float]:
+        start = time.perf_counter()
+        container = cri.start(cri.run_pod(network=NODE), image, *shim.command("sleep"))
+        started = time.perf_counter()
+        times = {"start": (started - start) * 1000}
+        cri.wait_for_log(container, shim.greeting)
+        stats = functools.partial(cri.runtime.ContainerStats, container_id=container)
+        times["stats"] = sorted(milliseconds(stats) for _ in range(5))[2]
+        if shim.name in (OURS, RUNC):
+            times["exec"] = milliseconds(lambda: exec_hello(container))
+        times["remove"] = milliseconds(cri.remove_pods)
+        return times
+
+    return [one_pod() for _ in range(1 + count)][1:]
+
+
+def pods(contenders: Contenders) -> Iterator[Row]:
+    """A pod's start, an exec, Stats and the pod's removal, through CRI."""
+    with new_node(contenders.real) as node:
+        taken = in_turn(contenders.real, functools.partial(pod_calls, node, 10), 1 if contenders.quick else 3)
+    cases: list[tuple[str, str, dict[str, float]]] = [
+        ("start", "RunPodSandbox to a running container", {PEER: 2, RUNC: 2}),
+        ("exec", "ExecSync", {RUNC: 2}),
+        ("stats", "ContainerStats", {RUNC: 2}),
+        ("remove", "stop and remove the pod", {}),
+    ]
+    for key, words, goals in cases:
+        values = medians({name: [pod[key] for pod in each if key in pod] for name, each in taken.items()})
+        yield Row(f"CRI: {words}", "ms", values, goals)
