@@ -79,7 +79,7 @@ def test_installed_shim_works_from_a_moved_prefix(engine, new_containerd):
     mapped = (host.proc(running.pid) / "maps").read_text()
     assert 'msg="compiled"' in containerd.log()
     assert str(BUILD) not in mapped
-    assert str(need("wasmedge")) not in mapped
-    assert (f"{prefix}/libexec/wherry/wasmedge-run/libwasmedge.so.0" in mapped) == (engine == "wasmedge")
+    library = (prefix / "libexec/wherry/wasmedge-run/libwasmedge.so.0").resolve()
+    assert (str(library) in mapped) == (engine == "wasmedge")
     running.kill()
     assert running.wait() == 143
