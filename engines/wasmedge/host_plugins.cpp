@@ -1,5 +1,7 @@
 #include "host_plugins.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
@@ -23,8 +25,7 @@ constexpr std::string_view kEnd = "\nend\n";
 
 void store(const fs::path& entry, const std::string& contents) {
   std::error_code error;
-  // The library makes the cache's own folder, with the permissions that it wants.
-  fs::create_directory(entry.parent_path(), error);
+  for (const fs::path& folder : {entry.parent_path().parent_path(), entry.parent_path()}) ::mkdir(folder.c_str(), 0700);
   const fs::path draft = entry.string() + "." + std::to_string(std::random_device()());
   std::ofstream(draft, std::ios::binary) << contents;
   fs::rename(draft, entry, error);
@@ -82,7 +83,8 @@ void print_host_plugins(const fs::path& cache_dir, std::span<char*> folders) {
     try {
       for (const fs::path& file : plugin_files(folder)) {
         try {
-          print("ok", file, listed(indexed_imports(file, cache_dir)));
+          const Names imports = indexed_imports(file, cache_dir);
+          if (!imports.empty()) print("ok", file, listed(imports));
         } catch (const Error& error) {
           print("error", file, error.what());
         }

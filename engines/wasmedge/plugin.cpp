@@ -39,9 +39,7 @@ Plugin::Plugin(const fs::path& file) {
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw Error(Code::FailedPrecondition, ::dlerror());
   const WasmEdge_PluginDescriptor* descriptor = descriptor_of(library);
-  if (descriptor == nullptr || descriptor->Name == nullptr) {
-    throw Error(Code::InvalidArgument, "not a WasmEdge plugin");
-  }
+  if (descriptor == nullptr || descriptor->Name == nullptr) return;
   if (descriptor->APIVersion != WasmEdge_Plugin_CurrentAPIVersion) {
     throw Error(Code::FailedPrecondition, "built for plugin API version " + std::to_string(descriptor->APIVersion) +
                                               ", but WasmEdge " + WasmEdge_VersionGet() + " has version " +
@@ -58,6 +56,7 @@ Plugin::Plugin(const fs::path& file) {
 }
 
 std::vector<Instance*> Plugin::instantiate() const {
+  if (name_.empty()) return {};
   const WasmEdge_PluginContext* plugin = WasmEdge_PluginFind(lend(name_));
   std::vector<WasmEdge_String> modules(WasmEdge_PluginListModuleLength(plugin));
   WasmEdge_PluginListModule(plugin, modules.data(), static_cast<std::uint32_t>(modules.size()));

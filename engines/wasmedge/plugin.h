@@ -14,7 +14,8 @@ std::vector<std::filesystem::path> plugin_files(const std::filesystem::path& pla
 
 class Plugin {
  public:
-  // Runs the file's native code. Throws the cause.
+  // Runs the file's native code. Throws the cause. Any other library, such as one that a plugin beside it needs, has
+  // no name and no instances.
   explicit Plugin(const std::filesystem::path& file);
 
   const std::string& name() const { return name_; }

@@ -60,7 +60,7 @@ void Plugins::search(const std::vector<std::string>& places, const std::string& 
       try {
         const Names offered = offer(file);
         for (const std::string& name : offered) missing_.erase(name);
-        looked_ += "offers " + listed(offered, "\"");
+        looked_ += offered.empty() ? "not a plugin" : "offers " + listed(offered, "\"");
       } catch (const Error& error) {
         looked_ += error.what();
       }

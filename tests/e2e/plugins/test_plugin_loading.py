@@ -28,11 +28,11 @@ def plugin(*flags):
     return cached("libexample.so", inputs, lambda output: subprocess.run([*command, "-o", output], check=True))
 
 
-def needing_absent_library():
+def other_library():
     def make(output):
         subprocess.run(["cc", "-shared", "-Wl,-soname,libabsent.so.1", "-xc", "/dev/null", "-o", output], check=True)
 
-    return plugin("-Wl,--no-as-needed", str(cached("libabsent.so", [], make)))
+    return cached("libabsent.so", [], make)
 
 
 def on_host(host, files):
@@ -145,7 +145,12 @@ def test_missing_plugin_is_named_with_the_places_searched(ctr, host):
 
 @pytest.mark.parametrize("place", ["host", "container"])
 def test_unusable_plugins_are_explained(ctr, host, place):
-    files = {"a.so": needing_absent_library(), "b.so": plugin("-DAPI_VERSION=1"), "c.so": SOURCES / "plugin.c"}
+    files = {
+        "a.so": plugin("-Wl,--no-as-needed", str(other_library())),
+        "b.so": plugin("-DAPI_VERSION=1"),
+        "c.so": SOURCES / "plugin.c",
+        "d.so": other_library(),
+    }
     if place == "host":
         done = ctr.run(wasm_image(wat(REPORT)), options=on_host(host, files))
     else:
@@ -155,15 +160,20 @@ def test_unusable_plugins_are_explained(ctr, host, place):
     assert "/a.so: libabsent.so.1: cannot open shared object file" in error
     assert "/b.so: built for plugin API version 1, but WasmEdge" in error
     assert "/c.so: invalid ELF header" in error
+    assert "/d.so: not a plugin" in error
 
 
 def test_shim_lists_the_host_plugins(engine, host):
-    folder = on_host(host, {"a.so": plugin(), "b.so": plugin("-DAPI_VERSION=1")})["plugin_dirs"][0]
-    done = host.run(shim_path(engine), "plugins", host.new_dir("cache"), folder, "/absent")
+    folder = on_host(host, {"a.so": plugin(), "b.so": plugin("-DAPI_VERSION=1"), "c.so": other_library()})[
+        "plugin_dirs"
+    ][0]
+    cache = host.new_dir() / "cache"
+    done = host.run(shim_path(engine), "plugins", cache, folder, "/absent")
     rows = [line.split("\t") for line in done.stdout.splitlines()]
     assert rows[0] == ["ok", f"{folder}/a.so", "probe"]
     assert rows[1][:2] == ["error", f"{folder}/b.so"]
     assert rows[2:] == [["error", "/absent", "No such file or directory"]]
+    assert len(list((cache / "plugins").iterdir())) == 2
 
 
 @pytest.mark.parametrize(
