@@ -26,6 +26,14 @@ def test_stdin_reaches_its_end_through_ctr(ctr):
 
 
 @one_engine
+@pytest.mark.both_containerds
+@pytest.mark.parametrize("text", ["", "piped\n"], ids=["empty", "short"])
+def test_stdin_that_ended_before_ctr_began_reaches_its_end(ctr, text):
+    done = ctr.run(wasm_image(guest("probe.c")), "probe", "stdin", input=text)
+    assert (done.returncode, done.stdout) == (0, text)
+
+
+@one_engine
 @both_kinds
 def test_stdin_stays_open_until_close_io(tasks, program):
     task = tasks.start(program, "stdin")
