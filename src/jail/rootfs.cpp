@@ -90,7 +90,10 @@ void mount_one(const pb::Mount& mount, const std::string& bundle) {
 
   if (mount.type() == "bind" || options.with_submounts || std::ranges::count(mount.options(), "bind") > 0) {
     const Fd tree = clone_tree(AT_FDCWD, mount.source(), options.with_submounts);
-    if (user_namespace) set_idmap(tree.get(), user_namespace.get(), false);
+    // containerd has already given a root with no layers to the container's user, and mapping it would take it away.
+    if (user_namespace && stat_of(tree.get()).st_uid != host_id(mappings.uids, 0)) {
+      set_idmap(tree.get(), user_namespace.get(), false);
+    }
     set_attributes(tree.get(), options.own, false);
     return attach(tree.get(), open_target().get());
   }
