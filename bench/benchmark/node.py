@@ -66,9 +66,9 @@ class Node:
     def ctr_run(self, shim: Shim, image: Image, *flags: Arg, args: Sequence[str] = ()) -> list[Arg]:
         return ["ctr", "run", "--runtime", shim.path, *flags, self.containerd.load(image), new_id(), *args]
 
-    def run_hello(self, shim: Shim, image: Image, count: int, parallel: int = 1) -> Timings:
+    def run_hello(self, shim: Shim, image: Image, count: int) -> Timings:
         commands = [self.ctr_run(shim, image, "--rm") for _ in range(count)]
-        return self.time_commands(commands, parallel, shim.greeting)
+        return self.time_commands(commands, expected=shim.greeting)
 
     def record(self, shim: Shim, image: Image, *flags: Arg, args: Sequence[str] = ()) -> dict[str, Any]:
         """Makes a container with no task, and returns what containerd would give a shim."""

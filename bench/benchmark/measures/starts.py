@@ -15,6 +15,9 @@ from ..node import Node, new_node
 from ..results import OURS, PEER, RUNC, Row, medians
 
 REPLICAS = 20
+# Some of runwasi's replicas fail when they race to store their code. Another's shim may start those again, at once and
+# under a new id.
+RETRY = ["sh", "-c", 'for try in 1 2 3 4 5; do "$@-$try" && exit; done', "sh"]
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -28,7 +31,10 @@ def warm_runs(node: Node, image: Image, count: int, shim: Shim) -> list[float]:
 
 
 def cold_run(node: Node, wasm: Path, replicas: int, shim: Shim) -> list[float]:
-    return [node.run_hello(shim, guests.unseen_image(wasm), replicas, replicas).total]
+    image = guests.unseen_image(wasm)
+    retry = RETRY if replicas > 1 and shim.name != OURS else []
+    commands = [[*retry, *node.ctr_run(shim, image, "--rm")] for _ in range(replicas)]
+    return [node.time_commands(commands, replicas, shim.greeting).total]
 
 
 def warm(contenders: Contenders) -> Iterator[Row]:
