@@ -21,7 +21,7 @@ constexpr std::string_view kServicePath = "/usr/local/sbin:/usr/local/bin:/usr/s
 std::optional<std::string> engine_of(std::string_view file) {
   if (file.size() <= kPrefix.size() + kSuffix.size() || !file.starts_with(kPrefix) || !file.ends_with(kSuffix))
     return {};
-  const std::string engine(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
+  std::string engine(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
   if (engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) return {};
   return engine;
 }

@@ -67,7 +67,7 @@ std::string some_document(std::mt19937& random) {
 }
 
 TEST(TomlFile, EditsHoldAndUndoExactly) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (int round = 0; round < 500; ++round) {
     const std::string original = some_document(random);
     SCOPED_TRACE(original);

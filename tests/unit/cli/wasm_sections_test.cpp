@@ -82,7 +82,7 @@ TEST(WasmSections, NamesWhatIsWrong) {
 
 // The build checks every index, so a read out of bounds would abort.
 TEST(WasmSections, DamageGivesAnErrorOrNamesFromTheFile) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   int refused = 0;
   for (int round = 0; round < 5000; ++round) {
     std::string wasm = round % 2 == 0 ? module_with_every_import() : component_with_every_import();
