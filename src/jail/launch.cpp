@@ -35,7 +35,7 @@ void describe_limits(const Resources& resources, pb::JailRequest& request) {
 }
 
 Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, int cgroup_fd) {
-  RoleLaunch launch(site.executables.command(order.program != nullptr ? site.runner : "", kJailRole));
+  RoleLaunch launch(site.executables.command(order.program ? site.runner : "", kJailRole));
   launch.command.args.push_back(site.id);
   std::ranges::copy(order.stdio, launch.command.fds.begin());
   launch.command.cgroup_fd = cgroup_fd;
@@ -48,7 +48,7 @@ Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, in
   request.set_channel_fd(launch.pass(channel));
   describe_limits(site.spec.resources, request);
   for (auto& file : site.cgroup.files().v1_task_files()) request.add_cgroup_task_files(std::move(file));
-  if (order.program != nullptr) *request.mutable_program() = pass_program(launch, *order.program);
+  request.set_is_pause(!order.program);
   if (!order.process.empty()) {
     request.set_process(order.process);
     request.set_container_pidfd(launch.pass(order.container_pidfd));
@@ -91,6 +91,7 @@ ReadyJail launch_jail(const JailSite& site, const JailOrder& order) {
   jails_end.reset();
   if (!is_exec) site.cgroup.after_spawn(process.pid(), site.spec.resources);
   go_ahead(channel);
+  if (order.program) send_program(channel.get(), order.program());
 
   for (;;) {
     const auto report = next_report(channel, order.cancellation);

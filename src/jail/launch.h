@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <functional>
 #include <string>
 
 #include "jail/cgroup/container_cgroup.h"
@@ -29,7 +29,8 @@ struct JailSite {
 };
 
 struct JailOrder {
-  const Program* program = nullptr;  // Null runs the pod's pause.
+  // Called while the jail builds itself. Without it, the jail runs the pod's pause.
+  std::function<const Program&()> program{};
   std::array<int, 3> stdio{-1, -1, -1};
   const Cancellation* cancellation = nullptr;
 

@@ -84,20 +84,6 @@ void become_namespace_root() {
   ::prctl(PR_SET_DUMPABLE, 0);
 }
 
-// The orphan goes to the shim, which is a subreaper.
-void continue_in_child(const ForkReporter& report) {
-  Pipe parent_alive = make_pipe();
-  const pid_t child = check(::fork(), "start the container's process");
-  if (child > 0) {
-    report(child);
-    ::_exit(0);
-  }
-  // The parent's report must reach the shim before any of the child's.
-  parent_alive.write.reset();
-  read_all(parent_alive.read.get(), "a pipe");
-  ::setsid();
-}
-
 // The mounts were made by the host's root, who can reach every volume. Copied into a namespace that the container's
 // root owns, they are locked; a fresh bind of the root is not, which pivot_root requires.
 void hand_mounts_to_user_namespace(Fd& root) {
@@ -131,7 +117,7 @@ bool can_start_in_pid_namespace(const Spec& spec) {
          spec.find_namespace("time") == nullptr;
 }
 
-void enter_namespaces(const Spec& spec, int user_namespace, Fd& root, const ForkReporter& report) {
+bool enter_namespaces(const Spec& spec, int user_namespace, Fd& root) {
   // The host's /proc/sys may be read-only, as in a node that is itself a container.
   const Fd proc = spec.sysctl.empty() ? Fd() : new_file_system("proc", "proc", {});
 
@@ -156,7 +142,6 @@ void enter_namespaces(const Spec& spec, int user_namespace, Fd& root, const Fork
     hand_mounts_to_user_namespace(root);
   }
   check(::unshare(fresh), "create the container's namespaces");
-  if (children_only != 0) continue_in_child(report);
 
   if ((fresh & CLONE_NEWNET) != 0) bring_up_loopback();
   if (!spec.hostname.empty()) check(::sethostname(spec.hostname.data(), spec.hostname.size()), "set the hostname");
@@ -169,14 +154,29 @@ void enter_namespaces(const Spec& spec, int user_namespace, Fd& root, const Fork
       fail(Code::InvalidArgument, "linux.sysctl {}: {}", name, error.what());
     }
   }
+  return children_only != 0;
 }
 
-void join_container(const Spec& spec, int container_pidfd, const ForkReporter& report) {
+bool join_container(const Spec& spec, int container_pidfd) {
   int flags = CLONE_NEWNS;
   for (const auto& wanted : spec.namespaces) flags |= kind_of(wanted.type).flag;
   check(::setns(container_pidfd, flags), "join the container's namespaces");
   if ((flags & CLONE_NEWUSER) != 0) become_namespace_root();
-  if ((flags & CLONE_NEWPID) != 0) continue_in_child(report);
+  return (flags & CLONE_NEWPID) != 0;
+}
+
+// The orphan goes to the shim, which is a subreaper.
+void continue_in_child(const std::function<void(pid_t)>& report) {
+  Pipe parent_alive = make_pipe();
+  const pid_t child = check(::fork(), "start the container's process");
+  if (child > 0) {
+    report(child);
+    ::_exit(0);
+  }
+  // The parent's report must reach the shim before any of the child's.
+  parent_alive.write.reset();
+  read_all(parent_alive.read.get(), "a pipe");
+  ::setsid();
 }
 
 }  // namespace wherry

@@ -27,7 +27,7 @@ Privileges::Privileges(const ProcessSpec& process, const std::string& seccomp, i
   }
   if (apparmor) {
     label_file_ = "thread-self/attr/apparmor/current";
-    label_step_ = "apply process.apparmorProfile";
+    label_step_ = text("apply process.apparmorProfile {}", quote(process.apparmor_profile));
     label_request_ = "changeprofile " + process.apparmor_profile;
   } else if (!process.selinux_label.empty()) {
     // Another security module could take the write for its own.
@@ -36,7 +36,7 @@ Privileges::Privileges(const ProcessSpec& process, const std::string& seccomp, i
       fail(Code::FailedPrecondition, "cannot apply process.selinuxLabel: SELinux is not enabled on this node");
     }
     label_file_ = "thread-self/attr/current";
-    label_step_ = "apply process.selinuxLabel";
+    label_step_ = text("apply process.selinuxLabel {}", quote(process.selinux_label));
     label_request_ = process.selinux_label;
   }
 }
@@ -74,14 +74,14 @@ const char* Privileges::try_drop() const noexcept {
   if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS)
     return "leave the host's keyring";
   const Fd label(label_file_ != nullptr ? ::openat(proc_, label_file_, O_WRONLY | O_CLOEXEC) : -1);
-  if (label_file_ != nullptr && !label) return label_step_;
+  if (label_file_ != nullptr && !label) return label_step_.c_str();
   if (const char* failed = change_identity()) return failed;
 
   // Without no_new_privs a filter takes CAP_SYS_ADMIN, so it must go in early and allow the calls that follow.
   const bool filter_early = !seccomp_.empty() && !process_.no_new_privileges;
   if (filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";
   if (const char* failed = change_capabilities()) return failed;
-  if (label && ::write(label.get(), label_request_.data(), label_request_.size()) < 0) return label_step_;
+  if (label && ::write(label.get(), label_request_.data(), label_request_.size()) < 0) return label_step_.c_str();
   if (process_.no_new_privileges && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
     return "apply process.noNewPrivileges";
   if (!seccomp_.empty() && !filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";

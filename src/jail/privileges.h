@@ -33,7 +33,7 @@ class Privileges {
   std::uint64_t held_;
   CapabilitySets capabilities_;
   const char* label_file_ = nullptr;
-  const char* label_step_ = nullptr;
+  std::string label_step_;
   std::string label_request_;
 };
 

@@ -1,35 +1,53 @@
 #include "jail/program.h"
 
+#include "roles.pb.h"
 #include "rpc/messages.h"
+#include "sys/files.h"
+#include "sys/sockets.h"
 
 namespace wherry {
 
-pb::ProgramRef pass_program(RoleLaunch& launch, const Program& program) {
-  pb::ProgramRef reference;
-  if (program.compiled) *reference.mutable_compiled() = launch.pass(*program.compiled);
+// The description can be as large as a manifest, so it travels in a file, as the last descriptor.
+void send_program(int channel, const Program& program) {
+  std::vector<int> fds;
+  const auto pass = [&](const Blob& blob, pb::BlobRef* reference) {
+    reference->set_fd(static_cast<int>(fds.size()));
+    reference->set_size(blob.size());
+    fds.push_back(blob.fd());
+  };
+  pb::ProgramRef description;
+  if (program.compiled) pass(*program.compiled, description.mutable_compiled());
   if (const auto* file = std::get_if<File>(&program.source)) {
-    reference.set_file_path(file->path.string());
-    *reference.mutable_file() = launch.pass(file->blob);
-    return reference;
+    description.set_file_path(file->path.string());
+    pass(file->blob, description.mutable_file());
+  } else {
+    const Oci& oci = std::get<Oci>(program.source);
+    description.set_entry(oci.entry);
+    for (const auto& layer : oci.layers) {
+      auto& passed = *description.add_layers();
+      *passed.mutable_described() = from_descriptor(layer.descriptor);
+      pass(layer.blob, passed.mutable_blob());
+    }
   }
-  const Oci& oci = std::get<Oci>(program.source);
-  reference.set_entry(oci.entry);
-  for (const auto& layer : oci.layers) {
-    auto& passed = *reference.add_layers();
-    *passed.mutable_described() = from_descriptor(layer.descriptor);
-    *passed.mutable_blob() = launch.pass(layer.blob);
-  }
-  return reference;
+  const Fd file = sealed_file("program", description.SerializeAsString());
+  fds.push_back(file.get());
+  send_message(channel, "program", fds);
 }
 
-Program take_program(const pb::ProgramRef& reference) {
-  std::optional<Blob> compiled;
-  if (reference.has_compiled()) compiled = take_blob(reference.compiled());
-  if (reference.has_file()) return {File{reference.file_path(), take_blob(reference.file())}, compiled};
-  Oci oci{{}, reference.entry()};
-  for (const auto& layer : reference.layers())
-    oci.layers.push_back({to_descriptor(layer.described()), take_blob(layer.blob())});
-  return {std::move(oci), compiled};
+std::optional<Program> receive_program(int channel) {
+  std::vector<Fd> fds;
+  if (!receive_message(channel, &fds) || fds.empty()) return std::nullopt;
+  const auto description = decode<pb::ProgramRef>(read_all(fds.back().get(), "the program's description"));
+  const auto take = [&](const pb::BlobRef& reference) {
+    return Blob(fds.at(reference.fd()).release(), reference.size());
+  };
+  Oci oci{{}, description.entry()};
+  for (const auto& layer : description.layers())
+    oci.layers.push_back({to_descriptor(layer.described()), take(layer.blob())});
+  Program program{std::move(oci), {}};
+  if (description.has_file()) program.source = File{description.file_path(), take(description.file())};
+  if (description.has_compiled()) program.compiled = take(description.compiled());
+  return program;
 }
 
 }  // namespace wherry

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "rpc/roles.h"
 #include "wherry/runtime_context.h"
 
 namespace wherry {
@@ -13,7 +12,9 @@ struct Program {
   std::optional<Blob> compiled;
 };
 
-pb::ProgramRef pass_program(RoleLaunch& launch, const Program& program);
-Program take_program(const pb::ProgramRef& reference);
+void send_program(int channel, const Program& program);
+
+// Unset when the shim has gone.
+std::optional<Program> receive_program(int channel);
 
 }  // namespace wherry

@@ -15,6 +15,7 @@
 #include "jail/user_namespace.h"
 #include "oci/options.h"
 #include "rpc/messages.h"
+#include "rpc/roles.h"
 #include "source/entrypoint.h"
 #include "sys/files.h"
 #include "sys/logger.h"
@@ -43,6 +44,12 @@ class ShimLink {
     if (!receive_message(channel_.get())) ::_exit(kErrorExitCode);
   }
 
+  Program await_program() const {
+    auto program = receive_program(channel_.get());
+    if (!program) ::_exit(kErrorExitCode);
+    return std::move(*program);
+  }
+
  private:
   Fd channel_;
 };
@@ -56,12 +63,11 @@ class Jail {
         spec_(parse_spec(request.spec(), request.bundle())),
         process_(is_exec() ? parse_exec_process(request.process(), spec_.process) : spec_.process),
         options_(parse_options(request.options(), spec_.annotations)),
-        context_(make_context()),
         proc_(open_file("/proc", O_PATH | O_DIRECTORY)) {}
 
   // Returns at the moment that the guest is to run, with what it needs. Unset means the pod's pause.
   std::optional<RuntimeContext> confine_and_wait() {
-    if (!context_) prepare_pause();
+    if (request_.is_pause()) prepare_pause();
     if (is_exec()) {
       join_running_container();
     } else {
@@ -92,7 +98,10 @@ class Jail {
     Fd root = build_mounts(spec_, user_namespace.get());
     join_cgroup();
     apply_process_limits(process_);
-    enter_namespaces(spec_, user_namespace.get(), root, report_fork());
+    const bool needs_fork = enter_namespaces(spec_, user_namespace.get(), root);
+    // A compile can take minutes, which a process that is not yet confined must not spend in a shared PID namespace.
+    await_program();
+    if (needs_fork) fork_into_namespaces();
     if (!spec_.hooks.empty()) {
       shim_.report([](pb::JailReport& report) { report.set_wants_hooks(true); });
       shim_.await_go_ahead();
@@ -106,7 +115,8 @@ class Jail {
     const Fd host_root = open_file("/", O_PATH | O_DIRECTORY);
     join_cgroup();
     apply_process_limits(process_);
-    join_container(spec_, Fd(request_.container_pidfd()).get(), report_fork());
+    await_program();
+    if (join_container(spec_, Fd(request_.container_pidfd()).get())) fork_into_namespaces();
     // The engine needs the host's files once more, and a process with threads could no longer change namespace.
     const Fd root = open_file("/", O_PATH | O_DIRECTORY);
     change_root(host_root.get());
@@ -125,16 +135,16 @@ class Jail {
     return engine_.prepare(*context_);
   }
 
-  std::optional<RuntimeContext> make_context() const {
-    if (!request_.has_program()) return std::nullopt;
-    Program program = take_program(request_.program());
+  void await_program() {
+    if (request_.is_pause()) return;
+    Program program = shim_.await_program();
     Limits limits;
     if (request_.memory_limit() > 0) limits.memory_bytes = request_.memory_limit();
     if (request_.cpu_limit() > 0) limits.cpus = request_.cpu_limit();
     if (request_.thread_limit() > 0) limits.threads = request_.thread_limit();
-    return RuntimeContext({process_.args, guest_environment(process_.env, process_.cwd), process_.cwd,
-                           make_entrypoint(process_.args, std::move(program.source)), program.compiled, options_,
-                           limits});
+    context_ =
+        RuntimeContext({process_.args, guest_environment(process_.env, process_.cwd), process_.cwd,
+                        make_entrypoint(process_.args, std::move(program.source)), program.compiled, options_, limits});
   }
 
   bool is_exec() const { return !request_.process().empty(); }
@@ -145,8 +155,9 @@ class Jail {
     shim_.report([](pb::JailReport& report) { report.set_ready(true); });
   }
 
-  ForkReporter report_fork() const {
-    return [this](pid_t child) { shim_.report([&](pb::JailReport& report) { report.set_forked_pid(child); }); };
+  void fork_into_namespaces() const {
+    continue_in_child(
+        [this](pid_t child) { shim_.report([&](pb::JailReport& report) { report.set_forked_pid(child); }); });
   }
 
   Engine& engine_;

@@ -15,14 +15,15 @@ namespace {
 // Older releases reject any spec newer than 1.1.
 std::vector<int> oldest_crun() { return {1, 14, 3}; }
 
-bool is_recent_crun(const std::string& path) {
+bool is_capable_crun(const std::string& path, CgroupNeeds needs) {
   const RunResult result =
       run({.args = {path, "--version"}, .env = own_environment()}, after(std::chrono::seconds(10)));
   const auto words = split(std::string_view(result.output).substr(0, result.output.find('\n')), ' ');
   if (result.status.number() != 0 || words.empty()) return false;
   std::vector<int> version;
   for (const auto part : split(words.back(), '.')) version.push_back(parse_number<int>(part).value_or(0));
-  return version >= oldest_crun();
+  const auto built_with = [&](const char* feature) { return result.output.find(feature) != std::string::npos; };
+  return version >= oldest_crun() && (!needs.systemd || built_with("+SYSTEMD")) && (!needs.v2 || built_with("+EBPF"));
 }
 
 std::string logged_error(const std::string& log) {
@@ -36,15 +37,17 @@ std::string logged_error(const std::string& log) {
 
 }  // namespace
 
-std::string find_oci_runtime(const std::string& configured) {
+std::string find_oci_runtime(const std::string& configured, CgroupNeeds needs) {
   if (!configured.empty()) {
     if (auto path = find_executable(configured)) return *path;
     fail(Code::FailedPrecondition, "option \"oci_runtime\": {} is not an executable on containerd's PATH",
          quote(configured));
   }
-  if (auto crun = find_executable("crun"); crun && is_recent_crun(*crun)) return *crun;
+  if (auto crun = find_executable("crun"); crun && is_capable_crun(*crun, needs)) return *crun;
   if (auto runc = find_executable("runc")) return *runc;
-  fail(Code::FailedPrecondition, "a native container needs crun 1.14.3 or later, or runc, on containerd's PATH");
+  fail(Code::FailedPrecondition,
+       "a native container needs runc on containerd's PATH, or a crun of 1.14.3 or later that is built for this node's "
+       "cgroups");
 }
 
 // A folder for one call's files. It lies in the bundle, so that it goes with that even if the shim is killed.
@@ -108,9 +111,11 @@ Process OciRuntime::launch(const Scratch& scratch, std::vector<std::string> argu
   if (stdio.console != nullptr) {
     const Fd connection(
         check(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "receive the container's terminal"));
+    std::vector<Fd> passed;
     if (wait_readable(connection.get(), after(std::chrono::seconds(10)), cancellation))
-      receive_message(connection.get(), stdio.console);
-    if (!*stdio.console) fail(Code::Internal, "{} sent no terminal", setup_.executable);
+      receive_message(connection.get(), &passed);
+    if (passed.empty()) fail(Code::Internal, "{} sent no terminal", setup_.executable);
+    *stdio.console = std::move(passed.front());
   }
   return process;
 }

@@ -9,8 +9,13 @@
 
 namespace wherry {
 
-// `configured` if it is set; else crun, unless that is missing or too old for containerd's specs; else runc.
-std::string find_oci_runtime(const std::string& configured);
+struct CgroupNeeds {
+  bool systemd = false;
+  bool v2 = false;
+};
+
+// `configured` if it is set; else crun, unless that is missing, too old, or built without what is needed; else runc.
+std::string find_oci_runtime(const std::string& configured, CgroupNeeds needs);
 
 struct NativeStdio {
   std::array<int, 3> fds{-1, -1, -1};

@@ -16,6 +16,8 @@ struct DeviceRule {
   std::int64_t major = -1;  // -1 matches any.
   std::int64_t minor = -1;
   std::string access = "rwm";
+
+  bool operator==(const DeviceRule&) const = default;
 };
 
 struct BlockDeviceValue {

@@ -27,6 +27,11 @@ void detach(Loop& loop, Async<> work) {
   asio::post(loop, [&loop, work = std::move(work)]() mutable { asio::co_spawn(loop, std::move(work), log_escaped); });
 }
 
+Async<> sleep_for(Loop& loop, Clock::duration delay) {
+  asio::steady_timer timer(loop, delay);
+  co_await timer.async_wait(asio::use_awaitable);
+}
+
 void Condition::notify() {
   for (auto* sleeper : sleepers_) sleeper->cancel();
 }

@@ -25,6 +25,8 @@ using Loop = asio::io_context;
 // Runs a coroutine that nobody awaits. An exception that escapes it is logged.
 void detach(Loop& loop, Async<> work);
 
+Async<> sleep_for(Loop& loop, Clock::duration delay);
+
 class Condition {
  public:
   explicit Condition(Loop& loop) : loop_(loop) {}

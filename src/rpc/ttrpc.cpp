@@ -48,7 +48,7 @@ Async<> TtrpcServer::accept(Fd listener) {
       co_await stream.readable();
     } else {
       // Out of descriptors or memory: the connection stays queued, so trying again at once would spin.
-      co_await answered_.until([] { return false; }, after(std::chrono::milliseconds(100)));
+      co_await sleep_for(loop_, std::chrono::milliseconds(100));
     }
   }
 }

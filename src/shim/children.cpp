@@ -44,13 +44,16 @@ Async<> Children::offload(const std::string& container, const TraceContext& trac
   ++jobs_;
   co_await finished.until([&] { return done; });
   worker.join();
-  if (--jobs_ == 0) {
-    asio::post(loop_, [this] {
-      collect_strays();
-      ::malloc_trim(0);
-    });
-  }
+  if (--jobs_ == 0) asio::post(loop_, [this] { collect_strays(); });
+  if (!std::exchange(trim_pending_, true)) detach(loop_, trim_soon());
   if (failure) std::rethrow_exception(failure);
+}
+
+// A job leaves freed memory behind. Returning it at once would only have the next job fault it in again.
+Async<> Children::trim_soon() {
+  co_await sleep_for(loop_, std::chrono::milliseconds(200));
+  trim_pending_ = false;
+  ::malloc_trim(0);
 }
 
 Async<> Children::watch_for_strays(Fd signals) {

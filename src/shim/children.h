@@ -30,9 +30,11 @@ class Children {
 
   Async<> watch_for_strays(Fd signals);
   void collect_strays();
+  Async<> trim_soon();
 
   Loop& loop_;
   int jobs_ = 0;
+  bool trim_pending_ = false;
   std::set<pid_t> owned_;
 };
 

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "events.pb.h"
+#include "jail/rootfs.h"
 #include "shim/create.h"
 #include "shim/record.h"
 #include "sys/files.h"
@@ -124,6 +125,8 @@ Async<pid_t> Container::create(const pb::CreateRequest& request, const TraceCont
   adopt(first_, std::move(created.first));
   oom_ = OomWatch::begin(children_.loop(), workload_->cgroup(), [this] { notice("oom", "TaskOOM"); });
   if (doomed_) first_->signal(SIGKILL);
+  unmounting_ = !created.needs_host_mount;
+  if (unmounting_) detach(children_.loop(), release_host_mount(shared_from_this()));
 
   pb::TaskCreate event;
   event.set_container_id(id_);
@@ -133,6 +136,23 @@ Async<pid_t> Container::create(const pb::CreateRequest& request, const TraceCont
   event.set_pid(pid());
   events_.publish("create", "TaskCreate", event);
   co_return pid();
+}
+
+// Every mount left on the host is copied into each new mount namespace, so starts would slow down as the node fills.
+Async<> Container::release_host_mount(std::shared_ptr<Container> /*keep_alive*/) {
+  co_await try_offload([&] { unmount_rootfs(bundle_); });
+  unmounting_ = false;
+  changed_.notify();
+}
+
+// For work that no call waits for, so that a failure can only be logged.
+Async<> Container::try_offload(std::function<void()> job) {
+  const TraceContext untraced;
+  try {
+    co_await children_.offload(id_, untraced, [&] { job(); });
+  } catch (const std::exception& error) {
+    log_about(id_, LogLevel::Error, error.what());
+  }
 }
 
 void Container::add_exec(const pb::ExecRequest& request) {
@@ -164,7 +184,9 @@ Async<> Container::start_first(const TraceContext& trace) {
   require_allowed(TaskAction::Start, first_->is_alive() ? first_->state : TaskState::Stopped, id_);
   first_->stdio->on_start();
   try {
-    co_await set_up(*first_, trace, [&](const Cancellation& cancellation) { workload_->start(cancellation); });
+    if (!workload_->start_at_once()) {
+      co_await set_up(*first_, trace, [&](const Cancellation& cancellation) { workload_->start(cancellation); });
+    }
   } catch (...) {
     first_->signal(SIGKILL);
     throw;
@@ -214,14 +236,7 @@ Async<> Container::watch(std::shared_ptr<Container> /*keep_alive*/, std::shared_
 // Nothing outlives the first process, and its exit is reported last.
 Async<> Container::end_execs() {
   for (const auto& [exec_id, exec] : execs_) exec->interrupt(SIGKILL);
-  if (!has_own_pid_namespace_) {
-    const TraceContext untraced;
-    try {
-      co_await children_.offload(id_, untraced, [&] { cgroup().kill_and_wait(); });
-    } catch (const std::exception& error) {
-      log_about(id_, LogLevel::Error, error.what());
-    }
-  }
+  if (!has_own_pid_namespace_) co_await try_offload([&] { cgroup().kill_and_wait(); });
   co_await changed_.until([&] {
     return std::ranges::none_of(
         execs_, [](const auto& exec) { return exec.second->setting_up || exec.second->state == TaskState::Running; });
@@ -293,6 +308,7 @@ Async<std::shared_ptr<const Task>> Container::remove(const std::string& exec_id,
     if (entry.second->stdio) co_await entry.second->stdio->close();
   }
   co_await task->stdio->close();
+  co_await changed_.until([&] { return !unmounting_; });
   oom_->stop();
   // Its files may be the last hold on the container's root, and releasing that can wait for the disk.
   std::unique_ptr<Workload> workload = std::move(workload_);

@@ -42,6 +42,8 @@ class Container : public std::enable_shared_from_this<Container> {
 
   std::shared_ptr<Task> find(const std::string& exec_id) const;
   Async<> set_up(Task& task, const TraceContext& trace, std::function<void(const Cancellation&)> job);
+  Async<> try_offload(std::function<void()> job);
+  Async<> release_host_mount(std::shared_ptr<Container> keep_alive);
   void adopt(const std::shared_ptr<Task>& task, Launched launched);
   Async<> start_first(const TraceContext& trace);
   Async<> start_exec(std::shared_ptr<Task> task, const TraceContext& trace);
@@ -66,6 +68,7 @@ class Container : public std::enable_shared_from_this<Container> {
   bool has_own_pid_namespace_ = false;
   bool doomed_ = false;  // SIGKILL has been asked for.
   bool busy_ = false;
+  bool unmounting_ = false;
   bool removed_ = false;
   Condition changed_;
 };

@@ -45,20 +45,30 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
   Settings settings = read_settings(node, request, spec, cancellation);
   if (settings.options.log_level) set_log_level(*settings.options.log_level);
   const bool is_sandbox = spec.is_pod_sandbox();
-  const bool has_hooks = !spec.hooks.empty();
   Created created;
+  created.needs_host_mount = !spec.hooks.empty() || request.rootfs().empty();
   created.has_own_pid_namespace = spec.has_own_pid_namespace();
   Blueprint blueprint{request.id(), request.bundle(), std::move(spec), std::move(settings)};
 
   mount_rootfs(request);
-  auto source = is_sandbox ? std::nullopt : find_source(node, blueprint, cancellation);
-  const bool is_native = !is_sandbox && !source;
-  created.workload = is_native ? make_native_workload(node, std::move(blueprint))
-                               : make_jailed_workload(node, std::move(blueprint), std::move(source));
+  if (is_sandbox) {
+    created.workload = make_jailed_workload(node, std::move(blueprint), {});
+  } else if (!names_native_file(blueprint.spec)) {
+    // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
+    created.workload = make_jailed_workload(node, std::move(blueprint), [&](const Blueprint& plan) {
+      auto source = find_source(node, plan, cancellation);
+      if (!source) fail(Code::Unavailable, "the container's command changed while it was being created");
+      return std::move(*source);
+    });
+  } else if (const auto source = find_source(node, blueprint, cancellation)) {
+    created.workload =
+        make_jailed_workload(node, std::move(blueprint), [source](const Blueprint& /*plan*/) { return *source; });
+  } else {
+    created.workload = make_native_workload(node, std::move(blueprint));
+    created.needs_host_mount = true;
+  }
   created.first.stdio = open_stdio(stdio_uris(request), request.id(), node.name_space, &cancellation);
   created.workload->create(created.first, request.terminal(), cancellation);
-  // The jail has its own copy. Every mount left on the host would be copied into each new mount namespace.
-  if (!is_native && !has_hooks && !request.rootfs().empty()) unmount_rootfs(request.bundle());
   return created;
 }
 

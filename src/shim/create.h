@@ -12,6 +12,7 @@ struct Created {
   std::unique_ptr<Workload> workload;
   Launched first;
   bool has_own_pid_namespace = false;
+  bool needs_host_mount = false;  // Otherwise the jail's own copy of the root is enough.
 };
 
 StdioUris stdio_uris(const auto& request) {

@@ -35,7 +35,7 @@ Async<> Events::deliver() {
   for (auto pause = 0ms; !queue_.empty();) {
     const auto response = co_await client_.call(queue_.front());
     if (!response) {
-      co_await drained_.until([] { return false; }, after(pause));
+      co_await sleep_for(loop_, pause);
       pause = std::clamp(pause * 2, 10ms, 500ms);
       continue;
     }

@@ -24,22 +24,35 @@ void connect(StdioFiles& stdio, bool terminal, const ProcessSpec& process) {
 
 class JailedWorkload : public Workload {
  public:
-  JailedWorkload(Node& node, Blueprint blueprint, std::optional<Source> source)
-      : node_(node), plan_(std::move(blueprint)), cgroup_(cgroups_path_of(node, plan_)) {
-    if (source) program_ = Program{std::move(*source), {}};
+  JailedWorkload(Node& node, Blueprint blueprint, SourceFinder find_source)
+      : node_(node),
+        plan_(std::move(blueprint)),
+        find_source_(std::move(find_source)),
+        cgroup_(cgroups_path_of(node, plan_)) {
     check_jail_support(plan_.spec, plan_.settings.options);
   }
 
   void create(Launched& first, bool terminal, const Cancellation& cancellation) override {
     connect(first.stdio, terminal, plan_.spec.process);
-    if (program_) supply_code(*program_, cancellation);
     cgroup_.require_unused();
     save_record(plan_.bundle, {plan_.id, cgroups_path_of(node_, plan_), plan_.spec.hooks.contains("poststop")});
-    ReadyJail jail =
-        launch(program_ ? &*program_ : nullptr, {.stdio = first.stdio.process_fds(), .cancellation = &cancellation});
+    JailOrder order{.stdio = first.stdio.process_fds(), .cancellation = &cancellation};
+    if (find_source_) {
+      order.program = [&]() -> const Program& {
+        if (!program_) supply_code(program_.emplace(std::exchange(find_source_, {})(plan_)), cancellation);
+        return *program_;
+      };
+    }
+    ReadyJail jail = launch(program_, order);
     pid_ = jail.process.pid();
     first.process = std::move(jail.process);
     channel_ = std::move(jail.channel);
+  }
+
+  bool start_at_once() override {
+    if (!plan_.spec.hooks.empty()) return false;
+    release_jail(std::move(channel_), false, nullptr);
+    return true;
   }
 
   void start(const Cancellation& cancellation) override {
@@ -58,13 +71,11 @@ class JailedWorkload : public Workload {
       fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
 
     const auto other = choose_exec_source(program_->source, plan_.spec.process, process, root, node_.engine_info);
-    Program program = other ? Program{*other, {}} : *program_;
-    if (!program.compiled) supply_code(program, cancellation);
+    std::optional<Program> program = other ? Program{*other, {}} : *program_;
+    if (!program->compiled) supply_code(*program, cancellation);
     connect(exec.stdio, terminal, process);
-    ReadyJail jail = launch(&program, {.stdio = exec.stdio.process_fds(),
-                                       .cancellation = &cancellation,
-                                       .process = process_json,
-                                       .container_pidfd = container});
+    ReadyJail jail = launch(program, {[&]() -> const Program& { return *program; }, exec.stdio.process_fds(),
+                                      &cancellation, process_json, container});
     release_jail(std::move(jail.channel), false, &cancellation);
     exec.process = std::move(jail.process);
   }
@@ -96,15 +107,15 @@ class JailedWorkload : public Workload {
     if (auto* file = std::get_if<File>(&program.source)) file->blob = sealed_copy(file->blob);
   }
 
-  ReadyJail launch(Program* program, JailOrder order) const {
+  // `program` is where the order keeps what it supplies.
+  ReadyJail launch(std::optional<Program>& program, const JailOrder& order) const {
     const Span span("jail");
     const JailSite site{node_.executables, node_.engine_info.runner, plan_.id, plan_.bundle,
                         plan_.spec,        plan_.settings,           cgroup_};
-    order.program = program;
     try {
       return launch_jail(site, order);
     } catch (const Error& error) {
-      if (error.code() != Code::DataLoss || program == nullptr || !program->compiled) throw;
+      if (error.code() != Code::DataLoss || !program || !program->compiled) throw;
       log(LogLevel::Warn, text("compiling again: {}", error.what()));
     }
     if (order.process.empty()) {
@@ -117,6 +128,7 @@ class JailedWorkload : public Workload {
 
   Node& node_;
   Blueprint plan_;
+  SourceFinder find_source_;
   ContainerCgroup cgroup_;
   std::optional<Program> program_;
   pid_t pid_ = 0;
@@ -125,8 +137,8 @@ class JailedWorkload : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, std::optional<Source> source) {
-  return std::make_unique<JailedWorkload>(node, std::move(blueprint), std::move(source));
+std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source) {
+  return std::make_unique<JailedWorkload>(node, std::move(blueprint), std::move(find_source));
 }
 
 }  // namespace wherry

@@ -14,10 +14,10 @@ Record record_of(const Node& node, const Blueprint& blueprint) {
     fail(Code::PermissionDenied, "the container's command is a native program, and the option allow_native is false");
   }
   const std::string& path = blueprint.spec.cgroups_path;
-  const std::string executable = find_oci_runtime(options.oci_runtime);
+  const bool systemd = path.empty() ? options.systemd_cgroup : SystemdScope::parse(path).has_value();
+  const std::string executable = find_oci_runtime(options.oci_runtime, {systemd, Cgroup::own().is_v2()});
   const std::string state_root =
       text("/run/containerd/wherry-{}/{}", std::filesystem::path(executable).filename().native(), node.name_space);
-  const bool systemd = path.empty() ? options.systemd_cgroup : SystemdScope::parse(path).has_value();
   // Each runtime has its own idea of where a relative path starts.
   return {blueprint.id, systemd || path.starts_with('/') ? path : "", false,
           OciRuntime::Setup{executable, state_root, systemd}};

@@ -1,6 +1,7 @@
 // What differs between a container in Wherry's jail and one under crun or runc. Every call may block.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -37,6 +38,9 @@ class Workload {
   virtual void create(Launched& first, bool terminal, const Cancellation& cancellation) = 0;
   virtual void start(const Cancellation& cancellation) = 0;
 
+  // Does what start() does and returns true, if that cannot block.
+  virtual bool start_at_once() { return false; }
+
   // Several may run at once. `container` is a pidfd of the first process.
   virtual void exec(Launched& exec, const std::string& process_json, bool terminal, int container,
                     const Cancellation& cancellation) const = 0;
@@ -54,8 +58,9 @@ struct Blueprint {
   Settings settings;
 };
 
-// Without a source, it runs the pod's pause.
-std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, std::optional<Source> source);
+// `find_source` is called during create(). Without it, the workload is the pod's pause.
+using SourceFinder = std::function<Source(const Blueprint&)>;
+std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source);
 std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint);
 
 }  // namespace wherry

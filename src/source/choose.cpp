@@ -78,6 +78,15 @@ std::optional<Source> choose_source(Containerd& containerd, const std::string& i
   return File{file->path, Blob(reopen_read_only(file->blob.fd()).release(), file->blob.size())};
 }
 
+bool names_native_file(const Spec& spec) {
+  try {
+    const auto file = find_file(view_of(spec), spec.process, entry_path(spec.process.args));
+    return file && format_of(file->blob) == Format::Native;
+  } catch (const Error&) {
+    return false;  // choose_source reports it, unless the image has Wasm layers and the path does not matter.
+  }
+}
+
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
                                          const RootView& root, const EngineInfo& engine) {
   const std::string path = entry_path(exec.args);

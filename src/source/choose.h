@@ -15,6 +15,9 @@ namespace wherry {
 std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const Spec& spec,
                                     const EngineInfo& engine);
 
+// Whether choose_source could find a native program. It asks nothing of containerd.
+bool names_native_file(const Spec& spec);
+
 // For an exec in a container that runs `own`. Unset when it names `own` itself. `root` is the container's live root.
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
                                          const RootView& root, const EngineInfo& engine);

@@ -1,5 +1,7 @@
 #include "source/containerd.h"
 
+#include <mutex>
+
 #include "oci/image.h"
 #include "sys/files.h"
 #include "sys/sha256.h"
@@ -64,16 +66,22 @@ std::optional<WallTime> Containerd::stored_at(const Descriptor& descriptor) {
   return from_timestamp(reply->info().created_at());
 }
 
+// A shim serves one containerd, so it asks once. An answer that has gone stale finds no file, which does no harm.
+std::string Containerd::store_root() {
+  static std::mutex mutex;
+  static std::optional<std::string> known;
+  if (const std::scoped_lock lock(mutex); known) return *known;
+  const auto reply =
+      get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
+  const std::scoped_lock lock(mutex);
+  return known.emplace(reply && reply->plugins_size() == 1 ? to_map(reply->plugins(0).exports())["root"] : "");
+}
+
 // The store's layout is internal to containerd, and a proxy store has none, so this may find nothing.
 Fd Containerd::open_in_store(const Descriptor& descriptor) {
-  if (!store_root_) {
-    store_root_ = "";
-    const auto reply =
-        get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
-    if (reply && reply->plugins_size() == 1) store_root_ = to_map(reply->plugins(0).exports())["root"];
-  }
-  if (store_root_->empty()) return {};
-  Fd file = open_if_exists(AT_FDCWD, text("{}/blobs/{}", *store_root_, blob_path(descriptor)), O_RDONLY);
+  const std::string root = store_root();
+  if (root.empty()) return {};
+  Fd file = open_if_exists(AT_FDCWD, text("{}/blobs/{}", root, blob_path(descriptor)), O_RDONLY);
   if (file && static_cast<std::uint64_t>(stat_of(file.get()).st_size) != descriptor.size) file.reset();
   return file;
 }

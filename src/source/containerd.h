@@ -31,11 +31,11 @@ class Containerd {
   template <typename Reply>
   std::optional<Reply> get(const char* service, const char* method, const std::string& subject);
 
+  std::string store_root();
   Fd open_in_store(const Descriptor& descriptor);
   std::optional<Blob> download(const Descriptor& descriptor);
 
   GrpcClient client_;
-  std::optional<std::string> store_root_;
 };
 
 }  // namespace wherry

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <thread>
 
 #include "sys/fail.h"
 
@@ -146,12 +147,14 @@ Fd sealed_file(const char* name, std::string_view data) {
 }
 
 Fd reopen_read_only(int fd) {
-  const Fd mount(check(::open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "clone a mount"));
+  Fd mount(check(::open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "clone a mount"));
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_RDONLY;
   check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "make a mount read-only");
-  // Closing `mount` takes it out of every namespace, after which it cannot be made writable again.
-  return open_file(fd_path(mount.get()), O_RDONLY);
+  Fd file = open_file(fd_path(mount.get()), O_RDONLY);
+  // Closing the mount waits for RCU, and nothing here needs to wait with it.
+  std::thread([closing = std::move(mount)] {}).detach();
+  return file;
 }
 
 Pipe make_pipe() {

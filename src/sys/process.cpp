@@ -39,7 +39,7 @@ struct ExecPlan {
   const char* cwd;
 };
 
-[[noreturn]] void exec_child(ExecPlan& plan) {
+[[noreturn, gnu::noinline]] void exec_child(ExecPlan& plan) {
   const int count = static_cast<int>(plan.fds.size());
   // Everything first moves out of the way of the numbers about to be filled.
   const auto lift = [count](int& fd) {
@@ -68,15 +68,39 @@ struct ExecPlan {
 }
 
 // posix_spawn offers neither a new namespace nor a cgroup, and moving into a cgroup later waits for RCU.
-pid_t fork_with(std::uint64_t flags, int cgroup_fd, int& pidfd) {
+pid_t fork_with(clone_args& arguments) {
   // Seccomp profiles forbid clone3, and hooks start under them.
-  if (cgroup_fd < 0) return static_cast<pid_t>(::syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, 0, &pidfd, 0, 0));
+  if ((arguments.flags & CLONE_INTO_CGROUP) == 0) {
+    return static_cast<pid_t>(::syscall(SYS_clone, arguments.flags | SIGCHLD, 0, arguments.pidfd, 0, 0));
+  }
+  return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+}
+
+[[gnu::noinline]] pid_t start_child(clone_args& arguments, ExecPlan& plan) {
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  // As vfork does, this spares copying the address space. The child borrows the stack and must not return from any
+  // function, so the call cannot go through syscall().
+  if ((arguments.flags & CLONE_INTO_CGROUP) != 0) {
+    arguments.flags |= CLONE_VM | CLONE_VFORK;
+    long result = SYS_clone3;
+    asm volatile("syscall" : "+a"(result) : "D"(&arguments), "S"(sizeof arguments) : "rcx", "r11", "memory");
+    if (result == 0) exec_child(plan);
+    errno = static_cast<int>(-result);
+    return static_cast<pid_t>(result);
+  }
+#endif
+  const pid_t pid = fork_with(arguments);
+  if (pid == 0) exec_child(plan);
+  return pid;
+}
+
+clone_args clone_arguments(std::uint64_t flags, int cgroup_fd, int& pidfd) {
   clone_args arguments{};
-  arguments.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP;
+  arguments.flags = flags | CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0);
   arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
   arguments.exit_signal = SIGCHLD;
-  arguments.cgroup = cgroup_fd;
-  return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+  arguments.cgroup = std::max(cgroup_fd, 0);
+  return arguments;
 }
 
 // False once the writers are gone or nothing is waiting.
@@ -136,8 +160,8 @@ Process spawn(const Command& command) {
   std::ranges::replace(plan.fds, -1, null.get());
 
   int pidfd = -1;
-  const pid_t pid = check(fork_with(command.clone_flags, command.cgroup_fd, pidfd), "start {}", path);
-  if (pid == 0) exec_child(plan);
+  clone_args arguments = clone_arguments(command.clone_flags, command.cgroup_fd, pidfd);
+  const pid_t pid = check(start_child(arguments, plan), "start {}", path);
 
   Process child(pid, Fd(pidfd));
   error.write.reset();
@@ -149,7 +173,8 @@ Process spawn(const Command& command) {
 
 Process hold_namespaces(std::uint64_t clone_flags) {
   int pidfd = -1;
-  const pid_t pid = check(fork_with(clone_flags, -1, pidfd), "create a namespace");
+  clone_args arguments = clone_arguments(clone_flags, -1, pidfd);
+  const pid_t pid = check(fork_with(arguments), "create a namespace");
   if (pid == 0) {
     ::close_range(0, ~0U, 0);
     ::sleep(60);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "sys/fd.h"
 
@@ -21,9 +22,9 @@ Fd try_listen(std::string_view address);
 
 // Two connected ends that keep the bounds of messages.
 std::pair<Fd, Fd> make_channel();
-void send_message(int channel, std::string_view message);
+void send_message(int channel, std::string_view message, const std::vector<int>& fds = {});
 
-// Unset once the other end is closed. A descriptor that came with the message is stored in `passed`.
-std::optional<std::string> receive_message(int channel, Fd* passed = nullptr);
+// Unset once the other end is closed. Descriptors that came with the message are added to `passed`.
+std::optional<std::string> receive_message(int channel, std::vector<Fd>* passed = nullptr);
 
 }  // namespace wherry

@@ -70,8 +70,12 @@ bool remove_tree(const std::string& folder) {
 void inherit_cpuset(const fs::path& folder) {
   for (const char* name : {"cpuset.cpus", "cpuset.mems"}) {
     if (!trim(read_file(folder / name)).empty()) continue;
-    if (trim(read_file(folder.parent_path() / name)).empty()) inherit_cpuset(folder.parent_path());
-    write_control(AT_FDCWD, folder / name, read_file(folder.parent_path() / name));
+    std::string inherited = read_file(folder.parent_path() / name);
+    if (trim(inherited).empty()) {
+      inherit_cpuset(folder.parent_path());
+      inherited = read_file(folder.parent_path() / name);
+    }
+    write_control(AT_FDCWD, folder / name, inherited);
   }
 }
 
@@ -133,7 +137,12 @@ Cgroup Cgroup::from_membership(const std::string& file) {
 
 Cgroup Cgroup::of_process(pid_t pid) { return from_membership(text("/proc/{}/cgroup", pid)); }
 
-Cgroup::Cgroup(const std::string& path) : Cgroup(from_membership("/proc/self/cgroup")) {
+const Cgroup& Cgroup::own() {
+  static const Cgroup cgroup = from_membership("/proc/self/cgroup");
+  return cgroup;
+}
+
+Cgroup::Cgroup(const std::string& path) : Cgroup(own()) {
   const auto names = split(path, '/');
   if (names.empty() || std::ranges::count(names, "..") + std::ranges::count(names, ".") > 0) {
     fail(Code::InvalidArgument, "linux.cgroupsPath {} does not name a cgroup of the container's own", quote(path));

@@ -17,6 +17,7 @@ class Cgroup {
  public:
   // An absolute `path` starts at each hierarchy's root, and a relative one at this process's cgroup.
   explicit Cgroup(const std::string& path);
+  static const Cgroup& own();
   static Cgroup of_process(pid_t pid);
 
   bool is_v2() const { return v2_; }

@@ -125,7 +125,11 @@ std::vector<DeviceRule> complete_device_rules(const std::vector<DeviceRule>& req
   // Making a node gives no access to its device.
   rules.push_back({true, 'c', -1, -1, "m"});
   rules.push_back({true, 'b', -1, -1, "m"});
-  for (const auto& device : default_devices()) rules.push_back({true, 'c', device.major, device.minor, "rwm"});
+  for (const auto& device : default_devices()) {
+    const DeviceRule rule{true, 'c', device.major, device.minor, "rwm"};
+    std::erase(rules, rule);  // containerd lists them too.
+    rules.push_back(rule);
+  }
   return rules;
 }
 
