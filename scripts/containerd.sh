@@ -3,6 +3,7 @@
 
 # Starts the containerd on PATH, without CRI, and waits for its socket.
 start_containerd() {
+  export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
   mkdir /etc/containerd
   printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/etc/containerd/config.toml
   containerd &>/var/log/containerd.log &

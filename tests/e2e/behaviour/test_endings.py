@@ -48,6 +48,12 @@ def test_a_hardware_fault_is_a_trap(tasks, body):
     assert done.stderr
 
 
+@pytest.mark.engines("wasmtime")
+def test_endless_recursion_is_a_trap(tasks):
+    done = tasks.run("/app.wasm", files={"app.wasm": wat('(module (func $again (export "_start") (call $again)))')})
+    assert done.returncode == 134 and "stack" in done.stderr
+
+
 @pytest.mark.both_containerds
 @pytest.mark.parametrize("activity", ["spin", "idle"])
 def test_sigterm_stops_a_guest_with_143(ctr, activity):

@@ -24,6 +24,13 @@ def test_a_wasm_layer_runs(ctr, media_type):
 
 
 @one_engine
+@pytest.mark.parametrize("count", [8, pytest.param(120, marks=pytest.mark.slow)])
+def test_a_root_of_many_layers_is_stacked_in_order(ctr, count):
+    layers = [{"probe.wasm": guest("probe.c")}, *({"top": str(number)} for number in range(count))]
+    assert ctr.run(rootfs_image(layers), PROBE, "cat", "/top").stdout == str(count - 1)
+
+
+@one_engine
 def test_layers_of_unknown_types_are_passed_over(ctr):
     image = wasm_image(Layer(b"notes", "application/vnd.example.notes"), guest("probe.c"))
     assert ctr.run(image).stdout == "hello\n"
@@ -86,7 +93,6 @@ def test_a_module_on_a_volume_hides_the_images(tasks, host):
     assert tasks.run("/new/app", spec={"mounts": single}).returncode == 21
 
 
-@pytest.mark.engines("wasmtime")
 @pytest.mark.parametrize("prefix", ["", ";; a comment\r\n", "\ufeff"], ids=["plain", "comment", "byte-order-mark"])
 def test_wat_text_runs(tasks, prefix):
     text = module_text('(func (export "_start") (call $exit (i32.const 7)))')

@@ -97,8 +97,8 @@ def test_in_a_shared_pid_namespace_execs_end_with_their_container(tasks, program
 
 
 @one_engine
-@pytest.mark.kernel
-@pytest.mark.parametrize("runtime", ["crun", "runc"])
+# conda-forge's crun lacks systemd and eBPF, which the virtual machine needs.
+@pytest.mark.parametrize("runtime", ["crun", pytest.param("runc", marks=pytest.mark.kernel)])
 def test_a_native_container_runs_under_either_runtime(tasks, host, runtime):
     folder = host.new_dir()
     spy = folder / runtime

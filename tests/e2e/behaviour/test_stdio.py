@@ -10,7 +10,7 @@ import pytest
 from support.guests import guest
 from support.images import wasm_image
 from support.marks import both_kinds, one_engine
-from support.tasks import SHELL, counted
+from support.tasks import NATIVE, SHELL, counted
 from support.wait import wait_for
 
 TERMINAL = {"process": {"terminal": True}}
@@ -153,3 +153,9 @@ def test_ctr_logs_to_a_file(ctr, host):
     log = host.new_dir() / "task.log"
     assert ctr.run(wasm_image(guest("probe.c")), flags=["--log-uri", log.as_uri()]).returncode == 0
     wait_for(lambda: log.read_text() == "hello\n", "the log")
+
+
+@one_engine
+def test_a_native_program_that_is_not_root_opens_its_output_by_name(tasks):
+    done = tasks.run(NATIVE, "write", "/dev/stdout", "by name", spec={"process": {"user": {"uid": 1000}}})
+    assert (done.returncode, done.stdout) == (0, "by name")

@@ -208,3 +208,15 @@ def test_a_pods_shim_keeps_no_descriptor_of_a_deleted_task(tasks, host):
     churn()
     # The shim may keep one connection to containerd.
     wait_for(lambda: len(held()) <= len(before) + 1, lambda: f"{held()} to shrink to {before}")
+
+
+@one_engine
+@both_kinds
+@pytest.mark.parametrize("path", [{}, {"cgroupsPath": "relative"}], ids=["none", "relative"])
+def test_a_task_without_an_absolute_cgroup_path_still_gets_its_limits(tasks, host, program, path):
+    task = tasks.bundle(program, "idle")
+    del task.spec["linux"]["cgroupsPath"]
+    task.spec["linux"] |= path | {"resources": {"memory": {"limit": 64 << 20}}}
+    task.create()
+    assert kernel.memory_limit(host, task.pid) == 64 << 20
+    assert task.stats().pids.current >= 1

@@ -30,12 +30,13 @@ def test_kill_and_delete_end_a_compile(tasks, host, call):
 
 
 def test_a_killed_compiler_fails_the_container_and_a_second_try_works(tasks, host):
-    task = heavy(tasks, 5, options={"cache_dir": str(host.new_dir())})
+    task = heavy(tasks)
     with ThreadPoolExecutor() as pool:
         creation = pool.submit(task.create)
         host.kill(kernel.hold_compiler(host))
         with pytest.raises(RpcError, match="heavy.wasm.*compiler"):
             creation.result()
+    (task.rootfs / "heavy.wasm").write_bytes(laborious(1))
     task.create()
     task.start()
     assert task.wait() == 0

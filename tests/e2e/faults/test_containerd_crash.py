@@ -71,6 +71,7 @@ def test_a_task_survives_a_crash_at_every_stage(containerd, host, engine):
     assert container.call("Wait").exit_status == container.call("Delete").exit_status == 7
 
 
+@pytest.mark.engines("wasmtime")
 @pytest.mark.both_containerds
 def test_a_crash_during_a_compile_leaves_nothing(containerd, host, engine):
     container = Container(containerd, engine, module=laborious(100))

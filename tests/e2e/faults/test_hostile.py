@@ -9,10 +9,10 @@ import pytest
 from support import specs
 from support.guests import exits_with, guest
 from support.images import Image, Layer, Link, rootfs_image, wasm_image
-from support.marks import one_engine
+from support.marks import both_kinds, one_engine
 from support.protocols import RpcError
 from support.specs import bind, mount
-from support.tasks import PROBE, SHELL, status_of
+from support.tasks import PROBE, RUNNING, SHELL, status_of
 
 UP = "../" * 12
 
@@ -203,3 +203,14 @@ def test_a_spec_past_the_size_limit_is_refused(tasks):
     task = tasks.bundle(PROBE, spec={"annotations": {"padding": "x" * (17 << 20)}})
     with pytest.raises((RpcError, RuntimeError), match="config.json"):
         task.create()
+
+
+@one_engine
+@both_kinds
+def test_a_spec_cannot_take_over_another_containers_cgroup(tasks, program):
+    owner = tasks.idle()
+    intruder = tasks.bundle(program, spec={"linux": {"cgroupsPath": owner.spec["linux"]["cgroupsPath"]}})
+    with pytest.raises(RpcError, match="cgroupsPath"):
+        intruder.create()
+    intruder.close()
+    assert owner.state().status == RUNNING

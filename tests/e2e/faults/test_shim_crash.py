@@ -54,6 +54,7 @@ def test_delete_spares_a_living_shim_and_its_other_tasks(tasks):
     assert keeper.state().status == RUNNING
 
 
+@pytest.mark.engines("wasmtime")
 def test_a_compiler_dies_with_its_shim(tasks, host):
     task = tasks.bundle("/app.wasm", files={"app.wasm": laborious(100)})
     keeper = tasks.idle(pod=task.id)

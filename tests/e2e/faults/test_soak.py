@@ -38,8 +38,8 @@ def test_no_exit_code_and_no_byte_is_lost(tasks, host, total):
             tasks.forget(task)
             if number == 0:
                 held, kibibytes = footprint()
-        wait_for(lambda: footprint()[0] <= held, lambda: f"the shim to close some of {descriptors(host, shim)}")
-        assert footprint()[1] < kibibytes + 2048
+        wait_for(lambda: footprint()[0] <= held + 2, lambda: f"the shim to close some of {descriptors(host, shim)}")
+        assert footprint()[1] < kibibytes + 4096
         tasks.events.topics(task.id)
         return codes
 

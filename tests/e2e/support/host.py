@@ -61,12 +61,15 @@ class Host:
         self.close()
 
     def close(self) -> None:
+        if not self.dir.exists():
+            return
+        if not self.direct:
+            # First, and not through its input: only the script's clean-up thaws what is frozen.
+            self._keeper.terminate()
         for child in self._children:
             child.kill()
             child.wait()
         if not self.direct:
-            # Not through its input: init waits for frozen processes, which only the script's clean-up thaws.
-            self._keeper.terminate()
             self._keeper.communicate()
         shutil.rmtree(self.dir, ignore_errors=self.direct)
 

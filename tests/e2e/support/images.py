@@ -94,16 +94,18 @@ class Image:
         )
 
 
-def rootfs_image(files: Files, entrypoint: Sequence[str] = (), name: str | None = None, **config: Any) -> Image:
-    """An ordinary Linux image. `config` adds keys such as Env, User or WorkingDir."""
-    layer = tar(files)
+def rootfs_image(
+    files: Files | list[Files], entrypoint: Sequence[str] = (), name: str | None = None, **config: Any
+) -> Image:
+    """An ordinary Linux image, of one layer or a list of them. `config` adds keys such as Env, User or WorkingDir."""
+    layers = [tar(layer) for layer in (files if isinstance(files, list) else [files])]
     document = {
         "architecture": ARCHITECTURE,
         "os": "linux",
         "config": {"Entrypoint": list(entrypoint), **config},
-        "rootfs": {"type": "layers", "diff_ids": [digest(layer)]},
+        "rootfs": {"type": "layers", "diff_ids": [digest(layer) for layer in layers]},
     }
-    return Image([Layer(layer, TAR_LAYER)], document, name=name)
+    return Image([Layer(layer, TAR_LAYER) for layer in layers], document, name=name)
 
 
 def wasm_image(
