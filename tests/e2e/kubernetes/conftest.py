@@ -56,5 +56,5 @@ def app(request: pytest.FixtureRequest, cluster: Cluster, engine: str) -> Iterat
         namespace = Namespace(cluster, engine)
     seen = len(cluster.containerd.log())
     yield namespace
-    print(cluster.containerd.log()[seen:][-10_000:])
+    print(cluster.containerd.log()[seen:][-4000:])
     namespace.delete_workloads()
