@@ -47,7 +47,7 @@ class Samples {
 
   // Adds the milliseconds that `action` took.
   template <typename Action>
-  void time(std::string_view name, Action action) {
+  void time(std::string_view name, const Action& action) {
     const auto start = Clock::now();
     action();
     add(name, std::chrono::duration<double, std::milli>(Clock::now() - start).count());
