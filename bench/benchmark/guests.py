@@ -12,7 +12,7 @@ SOURCES = ROOT / "bench/guests"
 KB, MB = 1000, 1000_000
 MEDIUM, LARGE = 2 * MB, 10 * MB
 GREETING = "hello\n"
-BALLAST_SIZE = 64 * KB
+BALLAST_SIZE = 62 * KB  # Rounded down.
 
 
 def module(name: str) -> Path:

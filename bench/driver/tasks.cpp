@@ -108,7 +108,8 @@ void time_other_calls(const Plan& plan, TaskClient& client, const Bundle& bundle
   const auto time_call = [&](const std::string& method, const google::protobuf::MessageLite& request) {
     time_if_implemented(method, [&] { client.call(method, request); });
   };
-  for (const char* method : {"State", "Connect", "Pids", "Stats", "Pause", "Resume"}) {
+  // Clients poll Stats, so its median should not be that of a task's first call.
+  for (const char* method : {"State", "Connect", "Pids", "Stats", "Stats", "Stats", "Pause", "Resume"}) {
     time_call(method, request_for(bundle));
   }
   auto update = request_for<pb::UpdateRequest>(bundle);
