@@ -1,5 +1,6 @@
 """The benchmarks' guests, built from bench/guests, and their images."""
 
+import math
 import subprocess
 import uuid
 from pathlib import Path
@@ -24,16 +25,18 @@ def hello(size: int = 0) -> Path:
     if not size:
         return module("hello")
     sources = [SOURCES / "hello.c", SOURCES / "ballast.c"]
+    copies = math.ceil(size / BALLAST_SIZE)
 
     def make(output: Path) -> None:
         need("guest-tools")
         clang = ["clang-19", "--target=wasm32-wasi", "--sysroot=/usr", "-O1"]
         ballast = output.with_name("ballast.o")
         subprocess.run([*clang, "-c", sources[1], "-o", ballast], check=True)
-        copies = [ballast] * -(-size // BALLAST_SIZE)
-        subprocess.run([*clang, "-s", "-Wl,--no-gc-sections", sources[0], *copies, "-o", output], check=True)
+        subprocess.run(
+            [*clang, "-s", "-Wl,--no-gc-sections", sources[0], *[ballast] * copies, "-o", output], check=True
+        )
 
-    return cached("hello.wasm", [*(source.read_bytes() for source in sources), str(size)], make)
+    return cached("hello.wasm", [*(source.read_bytes() for source in sources), str(copies)], make)
 
 
 def layer_image(wasm: Path) -> Image:
