@@ -97,6 +97,10 @@ class Cri:
     def status(self, container: str) -> Any:
         return self.runtime.ContainerStatus(container_id=container).status
 
+    def pid(self, container: str) -> int:
+        tasks = self.containerd.service("containerd.services.tasks.v1.Tasks", NAMESPACE)
+        return int(tasks.Get(container_id=container).process.pid)
+
     def wait(self, container: str) -> Any:
         """The status after the exit, with `exit_code` and `reason`."""
         wait_for(lambda: self.status(container).state == CONTAINER_EXITED, f"{container} to exit")

@@ -7,7 +7,6 @@ import subprocess
 from typing import Any
 
 from support.cluster import ApiError, Cluster
-from support.cri import NAMESPACE
 from support.ctr import new_id
 from support.host import Arg
 from support.wait import PATIENCE, wait_for
@@ -88,9 +87,7 @@ class Namespace:
 
     def pid(self) -> int:
         """The pid in the host of the only pod's main container."""
-        container_id = container_status(self.pod())["containerID"].removeprefix("containerd://")
-        tasks = self.cluster.containerd.service("containerd.services.tasks.v1.Tasks", NAMESPACE)
-        return int(tasks.Get(container_id=container_id).process.pid)
+        return self.cluster.cri.pid(container_status(self.pod())["containerID"].removeprefix("containerd://"))
 
     def describe(self) -> str:
         events = [f"{each['reason']}: {each.get('message')}" for each in self.all("Event")]
