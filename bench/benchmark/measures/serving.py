@@ -112,6 +112,6 @@ def replicas(contenders: Contenders) -> Iterator[Row]:
             return [(ready, footprint.pss() / count)]
 
     taken = {name: found[0] for name, found in in_turn(contenders.wasm, start_all).items()}
-    words = f"{count} replicas of a {wasm.stat().st_size // guests.MB} MB component"
+    words = f"{count} replicas, {wasm.stat().st_size // guests.MB} MB component"
     yield Row(f"{words}: warm, to a first answer", "ms", {name: each[0] for name, each in taken.items()}, {PEER: 5})
     yield Row(f"{words}: PSS of each", "MiB", {name: each[1] for name, each in taken.items()})

@@ -1,7 +1,9 @@
 """Guests of every size, through both engines and the `wherry` tool."""
 
+import math
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from support.deps import BIN
 from support.host import Arg
@@ -17,11 +19,16 @@ from .execution import WAIT_FOR_COMPILE
 WASMEDGE_AOT_LIMIT = 100 * KB
 
 
+def size_of(wasm: Path) -> str:
+    size = wasm.stat().st_size
+    return f"{size / MB:.0f} MB" if size >= MB else f"{math.ceil(size / KB)} KB"
+
+
 def sizes(contenders: Contenders) -> Iterator[Row]:
     """Cold and warm starts of guests from 1 KB to 50 MB."""
-    cases = {"1 KB": 0, "100 KB": 100 * KB, "2 MB": guests.MEDIUM, "10 MB": guests.LARGE, "50 MB": 50 * MB}
-    for words, size in list(cases.items())[: 3 if contenders.quick else None]:
+    for size in [0, 100 * KB, guests.MEDIUM, guests.LARGE, 50 * MB][: 3 if contenders.quick else None]:
         wasm = guests.hello(size) if size else guests.module("tiny")
+        words = size_of(wasm)
         layer = guests.layer_image(wasm)
         with new_node() as node:
             cold = {OURS: node.run_hello(contenders.ours, layer, 1).total}
@@ -42,11 +49,9 @@ def tool(contenders: Contenders) -> Iterator[Row]:
         def median(*args: Arg) -> float:
             return statistics.median(node.time_commands([[BIN / "wherry", *args]] * 3).each)
 
+        large, tiny = guests.hello(guests.MEDIUM if contenders.quick else 50 * MB), guests.module("tiny")
         times: dict[str, dict[str, float]] = {}
-        for name, wasm in {
-            OURS: guests.hello(5 * MB if contenders.quick else 50 * MB),
-            "1 KB": guests.module("tiny"),
-        }.items():
+        for name, wasm in {OURS: large, f"{size_of(tiny)}:": tiny}.items():
             artifact, image = "/run/artifact.tar", "/run/image.tar"
             commands: dict[str, list[Arg]] = {
                 "pack": [wasm, "--tag", "app", "--format", "artifact", "--output", artifact],
@@ -56,6 +61,6 @@ def tool(contenders: Contenders) -> Iterator[Row]:
             for command, args in commands.items():
                 times.setdefault(command, {})[name] = median(command, *args)
         for command, values in times.items():
-            yield Row(f"`wherry {command}`, {5 if contenders.quick else 50} MB", "ms", values)
+            yield Row(f"`wherry {command}`, {size_of(large)}", "ms", values)
         for words in ("install --dry-run", "uninstall --dry-run", "completion bash"):
             yield Row(f"`wherry {words}`", "ms", {OURS: median(*words.split())})
