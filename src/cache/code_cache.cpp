@@ -1,6 +1,7 @@
 #include "cache/code_cache.h"
 
 #include "cache/compiler.h"
+#include "cache/locks.h"
 #include "rpc/messages.h"
 #include "sys/files.h"
 
@@ -29,27 +30,26 @@ void CodeCache::seal_inputs() {
 }
 
 Blob CodeCache::compile(const Cancellation* cancellation) {
-  // Waiting comes before copying, so that twenty replicas do not hold twenty copies.
+  // Waiting comes before copying, so that the node holds no more copies than it has compilers.
   for (;;) {
     CompileLocks locks;
     const std::string locked = name_;
     locks.lock_entry(locked, cancellation);
     if (auto code = find()) return *code;
+    locks.take_slot(settings_.options.compile_jobs, kNever, cancellation);
     seal_inputs();
-    if (name_ == locked) return compile_and_publish(locks, kNever, cancellation);
+    if (name_ == locked) return compile_and_publish(cancellation);
   }
 }
 
 Blob CodeCache::recompile(const Cancellation* cancellation) {
   CompileLocks locks;
+  locks.take_slot(settings_.options.compile_jobs, kNever, cancellation);
   seal_inputs();
-  locks.lock_entry(name_, cancellation);
-  return compile_and_publish(locks, kNever, cancellation);
+  return compile_and_publish(cancellation);
 }
 
-Blob CodeCache::compile_and_publish(CompileLocks& locks, Deadline slot_deadline,
-                                    const Cancellation* cancellation) const {
-  locks.take_slot(settings_.options.compile_jobs, slot_deadline, cancellation);
+Blob CodeCache::compile_and_publish(const Cancellation* cancellation) const {
   Blob code = run_compiler(executables_, engine_.info(), settings_, inputs_, cancellation);
   log(LogLevel::Info, "compiled");
   if (!store_) return code;
@@ -76,7 +76,9 @@ void CodeCache::compile_unless_under_way() {
   // A shim holds the lock for an instant to see whether it is free, so one failed attempt proves nothing.
   for (int attempt = 0; attempt < 5; ++attempt) {
     if (locks.try_lock_entry(name_)) {
-      if (!find()) compile_and_publish(locks, after(settings_.options.compile_timeout), nullptr);
+      if (find()) return;
+      locks.take_slot(settings_.options.compile_jobs, after(settings_.options.compile_timeout), nullptr);
+      compile_and_publish(nullptr);
       return;
     }
     wait_for({}, after(std::chrono::milliseconds(20)));

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "cache/inputs.h"
-#include "cache/locks.h"
 #include "cache/store.h"
 
 namespace wherry {
@@ -33,7 +32,7 @@ class CodeCache {
 
  private:
   void seal_inputs();
-  Blob compile_and_publish(CompileLocks& locks, Deadline slot_deadline, const Cancellation* cancellation) const;
+  Blob compile_and_publish(const Cancellation* cancellation) const;
 
   const Engine& engine_;
   Executables& executables_;

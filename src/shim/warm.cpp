@@ -53,7 +53,8 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
   const Settings settings(line.options_file.empty() ? "" : read_file(line.options_file, kMaxOptionsSize), {});
   Executables executables;
-  for (auto& unit : line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, info)) {
+  for (auto& unit :
+       line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, info)) {
     CodeCache cache(engine, executables, settings, std::move(unit));
     const bool was_cached = cache.find().has_value();
     if (!was_cached) cache.compile(nullptr);
