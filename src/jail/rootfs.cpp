@@ -63,6 +63,7 @@ void enter_lowers(std::vector<std::string>& data, int user_namespace, const std:
   if (lowers.empty()) fail(Code::InvalidArgument, "the overlay has no lowerdir");
   const std::string parent = common_parent(lowers);
   std::vector<std::string> relative;
+  relative.reserve(lowers.size());
   for (const auto lower : lowers) relative.push_back(fs::path(lower).lexically_relative(parent));
   data.push_back("lowerdir=" + join(relative, ":"));
 

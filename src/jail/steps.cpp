@@ -44,6 +44,13 @@ class ShimLink {
     if (!receive_message(channel_.get())) ::_exit(kErrorExitCode);
   }
 
+  // systemd cannot make a scope for a process that has exited, and that error would hide the real one.
+  [[noreturn]] void exit_once_heard() const {
+    pollfd hang_up{channel_.get(), 0, 0};
+    wait_for({&hang_up, 1}, kNever);
+    ::_exit(kErrorExitCode);
+  }
+
   Program await_program() const {
     auto program = receive_program(channel_.get());
     if (!program) ::_exit(kErrorExitCode);
@@ -181,7 +188,7 @@ std::optional<RuntimeContext> set_up(Engine& engine) {
       report.set_error(std::string(std::string_view(error.what()).substr(0, 4096)));
       report.set_error_code(static_cast<std::uint32_t>(code_of(error)));
     });
-    ::_exit(kErrorExitCode);
+    shim.exit_once_heard();
   }
 }
 
