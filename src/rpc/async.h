@@ -4,8 +4,11 @@
 // name aggregates first.
 #pragma once
 
+// Asio 1.22 uses std::exchange without including it, and does not notice that clang has standard coroutines.
 #include <utility>
-// Asio 1.22 uses std::exchange without including it.
+#define ASIO_HAS_CO_AWAIT 1
+#define ASIO_HAS_STD_COROUTINE 1
+
 #include <asio/awaitable.hpp>
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
