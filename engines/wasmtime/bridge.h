@@ -92,7 +92,7 @@ struct ServerSettings {
   std::uint32_t instances = 0;
   std::uint32_t requests_per_instance = 0;
   std::uint32_t queue_length = 0;
-  std::size_t connection_buffer = 0;  // For each direction of HTTP/1.1. A request's head must fit.
+  std::size_t connection_buffer = 0;  // For each direction, or HTTP/2 stream. An HTTP/1.1 head must fit.
   std::uint64_t memory_budget = 0;    // For all instances together. Zero means no limit.
   std::uint64_t request_overhead = 0;
   std::uint64_t instance_initial_memory = 0;
@@ -112,8 +112,8 @@ wasmtime_error_t* wherry_runtime_engine_new(wasm_config_t* config, const Pool* p
 // Opens /proc/self/pagemap for good, and tells whether pools can use it to find the pages that an instance wrote.
 bool wherry_open_pagemap();
 
-// Gives the store WASI preview 1, whose calls then run on this thread. `polls`: the module imports poll_oneoff.
-wasmtime_error_t* wherry_set_wasi(wasmtime_context_t* store, const Guest* guest, bool polls);
+// Defines WASI preview 1, for use with one store on this thread.
+wasmtime_error_t* wherry_link_wasi(wasmtime_linker_t* linker, const Guest* guest);
 
 // Satisfies the first component's imports from the others' exports.
 wasmtime_error_t* wherry_compose(Slice<Input> inputs, wasm_byte_vec_t* composed);

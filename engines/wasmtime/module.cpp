@@ -1,5 +1,4 @@
 // Runs a core module with WASI preview 1.
-#include <algorithm>
 #include <wasmtime.hh>
 
 #include "config.h"
@@ -12,11 +11,6 @@ namespace {
 
 constexpr std::string_view kWasi = "wasi_snapshot_preview1";
 constexpr std::string_view kInitialize = "_initialize";
-
-bool imports_poll(const wasmtime::Module& module) {
-  const auto imports = module.imports();
-  return std::any_of(imports.begin(), imports.end(), [](auto import) { return import.name() == "poll_oneoff"; });
-}
 
 // Checked before instantiation, so that no guest code runs for a wrong name.
 void require_function(const wasmtime::Module& module, const std::string& name) {
@@ -41,7 +35,7 @@ class ModuleProgram final : public Program {
   Outcome run(const RuntimeContext& context) override {
     const std::string& func = context.entrypoint().func;
     require_function(module_, func);
-    link_wasi(Guest(context), imports_poll(module_));
+    link_wasi(Guest(context));
 
     auto instantiated = linker_.instantiate(store_, module_);
     if (!instantiated) {
@@ -57,10 +51,8 @@ class ModuleProgram final : public Program {
   }
 
  private:
-  void link_wasi(const Guest& guest, bool polls) {
-    throw_if(bridge::wherry_set_wasi(store_.context().capi(), guest.get(), polls), Code::InvalidArgument,
-             "set up WASI");
-    value_of(linker_.define_wasi(), Code::Internal, "link WASI");
+  void link_wasi(const Guest& guest) {
+    throw_if(bridge::wherry_link_wasi(linker_.capi(), guest.get()), Code::InvalidArgument, "set up WASI");
 
     // Wasmtime's own proc_exit turns codes above 125 into traps.
     auto proc_exit = [this](std::int32_t code) -> wasmtime::Result<std::monostate, wasmtime::Trap> {

@@ -66,7 +66,11 @@ impl Guest {
     }
 
     fn build(&self, builder: &mut WasiCtxBuilder) -> WasiCtx {
-        builder.args(&self.args).initial_cwd(&self.cwd).stdout(Output::STDOUT).stderr(Output::STDERR);
+        // Guests start at the root unless they are told otherwise, as with `PWD`.
+        if self.cwd != "/" {
+            builder.initial_cwd(&self.cwd);
+        }
+        builder.args(&self.args).stdout(Output::STDOUT).stderr(Output::STDERR);
         let mut wasi = builder.build();
         wasi.filesystem().clone_from(&self.filesystem);
         wasi

@@ -1,5 +1,6 @@
 //! What Wasmtime's C API lacks, behind the C interface that `../bridge.h` declares and documents.
 
+mod allocator;
 mod compose;
 mod engine;
 mod ffi;

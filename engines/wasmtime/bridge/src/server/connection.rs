@@ -22,6 +22,7 @@ use tokio::time::{Instant, sleep};
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn serve(server: &'static Server, stream: TcpStream) {
+    crate::allocator::keep_stock();
     let (settings, fd, activity) = (&server.settings, stream.as_raw_fd(), Activity::new());
     let service = hyper::service::service_fn(|request: Request<Incoming>| {
         let http1 = request.version() < Version::HTTP_2;
@@ -40,6 +41,7 @@ pub async fn serve(server: &'static Server, stream: TcpStream) {
     builder
         .http2()
         .max_concurrent_streams(128)
+        .max_send_buf_size(settings.connection_buffer)
         .initial_stream_window_size(64 << 10)
         .initial_connection_window_size(8 << 20);
     let socket = Socket { stream, activity: activity.clone(), fresh: true };

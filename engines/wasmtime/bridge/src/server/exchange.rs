@@ -16,9 +16,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 use wasmtime::{Result, WasmBacktrace, format_err};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi_http::{Error, WasiBody};
+
+/// A guest that ends sooner than this has its response wait for the other requests that are ready on its thread.
+/// Running those guests in a row, and then sending in a row, keeps the code of each step in the CPU's caches.
+const QUICK: Duration = Duration::from_micros(200);
 
 pub async fn respond(server: &'static Server, request: Request<Incoming>, flight: InFlight) -> Response<ResponseBody> {
     let is_head = request.method() == Method::HEAD;
@@ -58,6 +63,7 @@ async fn call_guest(
     let lease = server.instances.lease(id).await.map_err(|Overloaded| StatusCode::SERVICE_UNAVAILABLE)?;
     let turn = lease.turn.clone();
 
+    let started = Instant::now();
     let (responder, mut answer) = oneshot::channel();
     let mut work = Box::pin(async move {
         let result = server.instances.call(lease, request, responder).await;
@@ -68,6 +74,9 @@ async fn call_guest(
         result = &mut work => {
             let silence = || Err(format_err!("the handler returned without a response"));
             let response = result.and_then(|()| answer.try_recv().ok().flatten().unwrap_or_else(silence));
+            if started.elapsed() < QUICK {
+                tokio::task::yield_now().await;
+            }
             return Ok((response.and_then(require_final).map_err(|error| label.fail(&error))?, turn));
         }
         Ok(response) = &mut answer => response.and_then(require_final).map_err(|error| label.fail(&error)),

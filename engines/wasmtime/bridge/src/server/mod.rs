@@ -138,6 +138,8 @@ pub extern "C" fn wherry_serve(
         let mut builder =
             if settings.threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
         builder.worker_threads(settings.threads as usize).max_blocking_threads(settings.blocking_threads as usize);
+        // Looking for new events in the middle of a batch of quick requests would break the batch up.
+        builder.event_interval(255).global_queue_interval(61);
         // Dropping the runtime would wait for lookups in progress.
         let runtime = Box::leak(Box::new(builder.enable_all().build()?));
         let server = Box::leak(Box::new(Server {
