@@ -4,10 +4,14 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <vector>
 
 namespace wherry::wasmer {
 namespace {
 
+constexpr std::int32_t kVirtualRoot = 3;
+constexpr std::int32_t kOpenFolder = 2;
+constexpr std::int64_t kWrite = 1 << 6;
 constexpr std::int32_t kWasiBadDescriptor = 8;
 
 // What the guest's path_open in this thread has asked for, and what the kernel last said to it.
@@ -16,7 +20,6 @@ thread_local int open_error = 0;
 
 bool asks_to_write(const wasm_val_t* arguments) {
   constexpr std::int32_t kCreateOrTruncate = 1 | 8;
-  constexpr std::int64_t kWrite = 1 << 6;
   constexpr std::int32_t kAppend = 1;
   return (arguments[4].of.i32 & kCreateOrTruncate) != 0 || (arguments[5].of.i64 & kWrite) != 0 ||
          (arguments[7].of.i32 & kAppend) != 0;
@@ -35,29 +38,54 @@ std::int32_t wasi_errno(int error, std::int32_t otherwise) {
   }
 }
 
-wasm_trap_t* on_path_open(void* original, const wasm_val_vec_t* arguments, wasm_val_vec_t* results) {
-  only_reading = !asks_to_write(arguments->data);
+// The guest knows the last preopen by the virtual root's number.
+struct Call {
+  std::string name;
+  wasm_func_t* original;
+  std::vector<std::size_t> folder_arguments;
+  std::int32_t last_preopen;
+};
+
+std::vector<std::size_t> folder_arguments_of(const std::string& name) {
+  if (name == "path_symlink") return {2};
+  if (name == "path_rename") return {0, 3};
+  if (name == "path_link") return {0, 4};
+  if (name == "fd_read" || name == "fd_write") return {};
+  if (name.starts_with("path_") || name.starts_with("fd_")) return {0};
+  return {};
+}
+
+wasm_trap_t* on_call(void* data, const wasm_val_vec_t* given, wasm_val_vec_t* results) {
+  const Call& call = *static_cast<const Call*>(data);
+  if (call.name == "fd_prestat_get" && given->data[0].of.i32 == call.last_preopen) {
+    results->data[0] = WASM_I32_VAL(kWasiBadDescriptor);
+    return nullptr;
+  }
+  std::vector<wasm_val_t> values(given->data, given->data + given->size);
+  for (const std::size_t index : call.folder_arguments) {
+    if (values[index].of.i32 == kVirtualRoot) values[index].of.i32 = call.last_preopen;
+  }
+  // Wasmer reports this right for a folder, yet refuses to open one with it.
+  if (call.name == "path_open" && (values[4].of.i32 & kOpenFolder) != 0) values[5].of.i64 &= ~kWrite;
+  const wasm_val_vec_t arguments{values.size(), values.data()};
+
+  only_reading = call.name == "path_open" && !asks_to_write(given->data);
   open_error = 0;
-  wasm_trap_t* trap = wasm_func_call(static_cast<wasm_func_t*>(original), arguments, results);
+  wasm_trap_t* trap = wasm_func_call(call.original, &arguments, results);
   only_reading = false;
   std::int32_t& error = results->data[0].of.i32;
   if (trap == nullptr && error != 0) error = wasi_errno(open_error, error);
   return trap;
 }
 
-wasm_trap_t* on_prestat_get(const wasm_val_vec_t* /*arguments*/, wasm_val_vec_t* results) {
-  results->data[0] = WASM_I32_VAL(kWasiBadDescriptor);
-  return nullptr;
-}
-
 }  // namespace
 
-wasm_func_t* corrected_path_open(wasm_store_t* store, wasm_func_t* path_open) {
-  return wasm_func_new_with_env(store, wasm_func_type(path_open), on_path_open, path_open, nullptr);
-}
-
-wasm_func_t* empty_prestat_get(wasm_store_t* store, const wasm_func_t* prestat_get) {
-  return wasm_func_new(store, wasm_func_type(prestat_get), on_prestat_get);
+wasm_func_t* corrected(wasm_store_t* store, const std::string& name, wasm_func_t* function, std::size_t preopens) {
+  const std::vector<std::size_t> folder_arguments = folder_arguments_of(name);
+  if (folder_arguments.empty()) return function;
+  auto* call = new Call{name, function, folder_arguments, kVirtualRoot + static_cast<std::int32_t>(preopens)};
+  return wasm_func_new_with_env(store, wasm_func_type(function), on_call, call,
+                                [](void* data) { delete static_cast<Call*>(data); });
 }
 
 // The linker's --wrap sends Rust's calls here. Wasmer reopens a file when a later caller needs to write to it.

@@ -100,21 +100,13 @@ class Run {
     }
     for (std::size_t i = 0; i < imports.size; ++i) {
       const std::string name = text_of(wasm_importtype_name(import_types_.data[i]));
-      if (wasm_func_t* better = replacement(name, imports.data[i], context.options()))
-        imports.data[i] = wasm_func_as_extern(better);
+      // Wasmer's own proc_exit gives the code only in the text of a trap.
+      imports.data[i] = wasm_func_as_extern(
+          name == "proc_exit"
+              ? wasm_func_new_with_env(store_, wasm_functype_new_1_0(wasm_valtype_new_i32()), proc_exit, this, nullptr)
+              : corrected(store_, name, wasm_extern_as_func(imports.data[i]), context.options().preopens.size()));
     }
     return imports;
-  }
-
-  wasm_func_t* replacement(const std::string& name, wasm_extern_t* original, const Options& options) {
-    // Wasmer's own proc_exit gives the code only in the text of a trap.
-    if (name == "proc_exit") {
-      return wasm_func_new_with_env(store_, wasm_functype_new_1_0(wasm_valtype_new_i32()), proc_exit, this, nullptr);
-    }
-    if (name == "path_open") return corrected_path_open(store_, wasm_extern_as_func(original));
-    if (name == "fd_prestat_get" && options.preopens.empty())
-      return empty_prestat_get(store_, wasm_extern_as_func(original));
-    return nullptr;
   }
 
   static wasm_trap_t* proc_exit(void* self, const wasm_val_vec_t* arguments, wasm_val_vec_t* /*results*/) {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034
 # WasmEdge, built twice. run/ has no LLVM, which makes it much quicker to load; compile/ has, and the `wasmedge` tool.
-# plugins/ holds the zlib and process plugins.
+# plugins/ holds the zlib plugin.
 packages=(build-essential ccache cmake ninja-build libfmt-dev liblld-19-dev libpolly-19-dev libspdlog-dev libzstd-dev
   llvm-19-dev zlib1g-dev)
 version=0.14.1
@@ -24,8 +24,8 @@ provide() {
   cmake --install "$1/tree/lib/api" --prefix "$1/run" --strip
 
   # The same tree again, so that only the few files that depend on LLVM are compiled anew.
-  build_wasmedge "$1/tree" "wasmedge wasmedgePluginWasmEdgeZlib wasmedgePluginWasmEdgeProcess" -DWASMEDGE_USE_LLVM=ON \
-    -DLLVM_DIR=/usr/lib/llvm-19/lib/cmake/llvm -DWASMEDGE_PLUGIN_ZLIB=ON -DWASMEDGE_PLUGIN_PROCESS=ON
+  build_wasmedge "$1/tree" "wasmedge wasmedgePluginWasmEdgeZlib" -DWASMEDGE_USE_LLVM=ON \
+    -DLLVM_DIR=/usr/lib/llvm-19/lib/cmake/llvm -DWASMEDGE_PLUGIN_ZLIB=ON
   cmake --install "$1/tree/lib/api" --prefix "$1/compile" --strip
   install -D -t "$1/compile/bin" "$1/tree/tools/wasmedge/wasmedge"
   install -D -t "$1/plugins" "$1"/tree/plugins/*/libwasmedgePlugin*.so
