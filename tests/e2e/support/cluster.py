@@ -11,7 +11,7 @@ from typing import Any
 
 from support.containerd import ADDRESS, Containerd
 from support.cri import NAMESPACE, Cri
-from support.deps import BIN, ROOT, need
+from support.deps import BIN, ROOT, built_engines, need
 from support.host import Arg, Host
 from support.wait import PATIENCE, wait_for
 
@@ -20,6 +20,7 @@ NODE = "node"
 BRIDGE, NODE_IP, POD_RANGE = "cni0", "10.88.0.1", "10.88.0.0/16"
 SERVICE_RANGE = "10.96.0.0/16"
 API_PORT = 6443
+RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
 # A loaded machine starts a control plane slowly.
 START_TIMEOUT = 3 * PATIENCE
 
@@ -195,10 +196,12 @@ class Cluster:
 
 @contextlib.contextmanager
 def running_cluster(systemd: bool = False) -> Iterator[Cluster]:
-    """A cluster with deploy/'s RuntimeClasses. With `systemd`, this machine is the node, so it must be a throwaway."""
+    """A cluster with a RuntimeClass per engine. With `systemd`, this machine is the node, so it must be a throwaway."""
     with Host(direct=systemd) as host:
         cluster = Cluster(Containerd(host, systemd=systemd))
         host.run(BIN / "wherry", "install")
         cluster.start()
         cluster.kubectl("apply", "-f", ROOT / "deploy/runtime-classes.yaml")
+        for engine in set(built_engines()) - {each["handler"] for each in cluster.api(RUNTIME_CLASSES)["items"]}:
+            cluster.api(RUNTIME_CLASSES, "POST", {"metadata": {"name": engine}, "handler": engine})
         yield cluster
