@@ -32,6 +32,11 @@ exec sleep infinity
 """
 
 
+def packaged_engines():
+    """Wasmer's shim is a build option, which no package holds."""
+    return [engine for engine in built_engines() if engine != "wasmer"]
+
+
 class CleanRoot:
     """Minimal Debian with the .deb's dependencies, and containerd. Files in `given` appear at /given."""
 
@@ -78,7 +83,7 @@ def test_installs_runs_guests_and_upgrades_under_them(root, kind):
     root.run("wherry", "pack", "/given/probe.wasm", "-t", "wherry.test/probe:1", "-o", "/tmp/probe.tar")
     root.run("ctr", "images", "import", "/tmp/probe.tar")
 
-    for engine in built_engines():
+    for engine in packaged_engines():
         assert runtime_name(engine) in (root.path / CONFIG[1:]).read_text()
         run = ["ctr", "run", "--rm", "--runtime", runtime_name(engine), "wherry.test/probe:1"]
         log = root.host.dir / f"{engine}.log"
@@ -104,7 +109,7 @@ def test_tarball_holds_the_programs_completions_and_licences():
         members = {each.name: each for each in tarball}
         licences = tarball.extractfile("share/doc/wherry/third-party-licences").read().decode(errors="replace")
     assert members.keys() >= {
-        *(f"bin/containerd-shim-{engine}-v1" for engine in built_engines()),
+        *(f"bin/containerd-shim-{engine}-v1" for engine in packaged_engines()),
         "bin/wherry",
         "bin/oci-tar-builder",
         "share/bash-completion/completions/wherry",
@@ -114,4 +119,4 @@ def test_tarball_holds_the_programs_completions_and_licences():
     }
     assert all(each.uid == 0 and (each.issym() or not each.mode & 0o6022) for each in members.values())
     named = {name.lower() for name in re.findall(r"^======== (\S+)", licences, re.MULTILINE)}
-    assert named >= {"libseccomp", "protobuf", "libarchive", *built_engines()}
+    assert named >= {"libseccomp", "protobuf", "libarchive", *packaged_engines()}
