@@ -1,0 +1,59 @@
+"""Repeats the tests marked `kernel` on what most nodes have: pure cgroup v2, systemd and AppArmor."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from virtual_machine import boot
+
+from support.deps import BUILD, ROOT, built_engines, need
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
+
+# The VM has no network, so these must be there before it starts.
+NEEDS = [
+    "test-host",
+    "busybox",
+    "containerd-1",
+    "containerd-2",
+    "oci-runtimes",
+    "cni",
+    "protocols",
+    "guest-tools",
+    "kubernetes",
+]
+
+
+@pytest.fixture(scope="module")
+def vm(tmp_path_factory):
+    for name in NEEDS:
+        need(name)
+    with boot(tmp_path_factory.mktemp("vm")) as machine:
+        yield machine
+
+
+@pytest.mark.parametrize(
+    ("driver", "more"),
+    # Under emulation a cluster takes minutes, so only the driver that nodes really use gets one.
+    [("cgroupfs", ["--ignore=tests/e2e/kubernetes"]), ("systemd", [])],
+    ids=["cgroupfs", "systemd"],
+)
+def test_kernel_facilities(vm, driver, more):
+    env = {
+        "PATH": os.environ["PATH"],
+        "WHERRY_BUILD": str(BUILD),
+        "WHERRY_DEPS": str(need("vm").parent),
+        "WHERRY_PATIENCE": "300",
+    }
+    pytest_command = [sys.executable, "-m", "pytest", "-m", "kernel", f"--cgroup-driver={driver}", *more]
+    pytest_command.append(f"--engines={built_engines()[0]}")
+    # Finding the tests takes minutes under emulation, so it is done here.
+    listing = subprocess.check_output([*pytest_command, "--collect-only", "-q"], cwd=ROOT, text=True)
+    tests = [line for line in listing.splitlines() if "::" in line]
+    assert tests
+
+    code, output = vm.run([*pytest_command, "-v", "--timeout=900", *tests], env, timeout=3600)
+    print(output)
+    assert code == 0
+    assert f" {len(tests)} passed" in output
