@@ -140,6 +140,7 @@ const Key& find_key(std::string_view name) {
   const auto* const key = std::ranges::find(kKeys, name, &Key::name);
   if (key != kKeys.end()) return *key;
   std::vector<std::string> names;
+  names.reserve(kKeys.size());
   for (const Key& known : kKeys) names.emplace_back(known.name);
   fail(Code::InvalidArgument, "there is no such option; the options are {}", join(names, ", "));
 }

@@ -44,8 +44,9 @@ void list_unknown_fields(const Json& object, std::string_view prefix, std::initi
                          std::vector<std::string>& unknown) {
   if (!object.is_object()) return;
   for (const auto& [key, value] : object.items()) {
-    const bool has_value = !value.empty() && value != false && value != 0 && value != "";
-    if (has_value && std::ranges::find(known, key) == known.end()) unknown.push_back(text("{}{}", prefix, key));
+    if (std::ranges::find(known, key) != known.end()) continue;
+    const bool has_value = !value.empty() && value != false && value != 0 && value.dump() != R"("")";
+    if (has_value) unknown.push_back(text("{}{}", prefix, key));
   }
 }
 

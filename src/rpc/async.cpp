@@ -52,7 +52,7 @@ Stream::Stream(Loop& loop, Fd fd) : stream_(loop, fd.get()) { fd.release(); }
 
 void Stream::close() {
   asio::error_code ignored;
-  (void)stream_.close(ignored);
+  std::ignore = stream_.close(ignored);
 }
 
 Async<bool> Stream::wait(asio::posix::descriptor_base::wait_type event) {
