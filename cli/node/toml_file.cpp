@@ -1,11 +1,10 @@
 #include "node/toml_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <sstream>
 
 #include "node/marked_lines.h"
+#include "oci/toml.h"
 #include "sys/fail.h"
 
 namespace wherry::cli {

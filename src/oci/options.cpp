@@ -1,13 +1,11 @@
 #include "oci/options.h"
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <array>
 #include <functional>
 
 #include "oci/option_values.h"
+#include "oci/toml.h"
 #include "sys/fail.h"
 
 namespace wherry {

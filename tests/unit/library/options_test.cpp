@@ -57,6 +57,9 @@ TEST(Options, NameWhatIsWrong) {
   EXPECT_REFUSED(parse_options("preopens = '/'"), "takes a list");
   EXPECT_REFUSED(parse_options("allowed_hosts = ['https://example.com']"), "is not a host");
   EXPECT_REFUSED(parse_options("\nnetwork = "), "line 2");
+  for (const char* foreign : {"café = 1", "network = trueé", "qn\uFED4"}) {
+    EXPECT_REFUSED(parse_options(foreign), "not valid TOML");
+  }
 }
 
 TEST(Annotations, Narrow) {
