@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import socket
 import threading
 
@@ -37,9 +38,11 @@ def test_other_toolchains_and_their_replicas_share_code(serve, host, language, m
     for server in servers:
         assert json.loads(server.text("/a?b")) == {"language": language, "path": "/a?b"}
 
+    inodes = "|".join(str(entry.stat().st_ino) for entry in host.path("/var/cache/wherry/entries").iterdir())
+
     def guest_code(server):
-        mappings = (host.proc(server.task.pid) / "smaps").read_text().split("VmFlags")
-        (code,) = [each for each in mappings if " r-xp " in each and "/entries/" in each]
+        mappings = re.split(r"VmFlags.*\n", (host.proc(server.task.pid) / "smaps").read_text())
+        (code,) = [each for each in mappings if re.match(rf"\S+ r-xp \S+ \S+ ({inodes}) ", each)]
         return {line.split(":")[0]: int(line.split()[1]) for line in code.splitlines() if line.endswith(" kB")}
 
     for sizes in map(guest_code, servers):

@@ -4,7 +4,7 @@
 use crate::host::Task;
 use crate::network::Network;
 use bytes::Bytes;
-use http::uri::{PathAndQuery, Scheme};
+use http::uri::Scheme;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
@@ -52,7 +52,10 @@ impl Client {
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         let connection = wasmtime_wasi::runtime::spawn(connection);
 
-        *request.uri_mut() = request.uri().path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/")).into();
+        // An empty path goes out as `/`.
+        let (path, query) = (request.uri().path(), request.uri().query());
+        let target = query.map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
+        *request.uri_mut() = target.parse().map_err(|_| Error::HttpRequestUriInvalid)?;
         let sending = timeout(options.first_byte_timeout.unwrap_or(DEFAULT_TIMEOUT), sender.send_request(request));
         let response = sending.await.map_err(|_| Error::ConnectionReadTimeout)??;
         let patience = options.between_bytes_timeout.unwrap_or(DEFAULT_TIMEOUT);

@@ -77,6 +77,6 @@ async fn fetch(url: &str) -> Result<Response, ErrorCode> {
     let (request, _sent) = Request::new(Fields::new(), None, wit_future::new(|| Ok(None)).1, None);
     request.set_scheme(Some(if scheme == "https" { &Scheme::Https } else { &Scheme::Http })).unwrap();
     request.set_authority(Some(authority)).unwrap();
-    request.set_path_with_query(Some("/")).unwrap();
+    request.set_path_with_query(Some("")).unwrap(); // The host must send this as `/`.
     wasip3::http::client::send(request).await
 }
