@@ -21,8 +21,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="package")
-def cluster(pytestconfig: pytest.Config) -> Iterator[Cluster]:
-    with running_cluster(pytestconfig.getoption("--cgroup-driver") == "systemd") as running:
+def cluster() -> Iterator[Cluster]:
+    with running_cluster() as running:
         running.pack(guest("probe.c"), PROBE)
         running.cri.load(rootfs_image(busybox_files(), name=BUSYBOX, Env=["PATH=/bin"]))
         yield running

@@ -198,7 +198,6 @@ def test_user_namespace(app):
     assert app.kubectl("exec", APP, "--", "probe.wasm", "cat", "/shared/note").stdout == "mine"
 
 
-@pytest.mark.kernel
 @given(pod(wasm("allocate", "16", "idle", resources=LIMITS)))
 def test_summary_has_cpu_and_memory(app):
     app.wait_for_log("ready")
@@ -215,7 +214,6 @@ def test_summary_has_cpu_and_memory(app):
     assert stats["cpu"]["usageCoreNanoSeconds"] > 0
 
 
-@pytest.mark.kernel
 @given(pod(wasm("allocate", "512", resources=LIMITS)))
 def test_out_of_memory_is_the_reason(app):
     ended = app.wait_for_exit()
@@ -250,7 +248,6 @@ def test_deletion_does_not_wait_for_the_grace_period(app):
 
 
 @one_engine
-@pytest.mark.kernel
 @given(pod(wasm("idle", resources=LIMITS)))
 def test_resize_in_place(app):
     app.wait_until_ready()

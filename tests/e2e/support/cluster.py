@@ -174,14 +174,14 @@ class Cluster:
             "apiVersion": "kubelet.config.k8s.io/v1beta1",
             "kind": "KubeletConfiguration",
             "containerRuntimeEndpoint": f"unix://{ADDRESS}",
-            "cgroupDriver": "systemd" if self.containerd.systemd else "cgroupfs",
+            "cgroupDriver": "cgroupfs",
             "authentication": {"x509": {"clientCAFile": str(self._cert)}},
             "tlsCertFile": str(self._cert),
             "tlsPrivateKeyFile": str(self._key),
             "resolvConf": "",
             "volumePluginDir": "/var/lib/volume-plugins",
             "failSwapOn": False,
-            "protectKernelDefaults": not self.host.direct,
+            "protectKernelDefaults": True,
             "makeIPTablesUtilChains": False,
             "oomScoreAdj": 0,
             "imageGCHighThresholdPercent": 100,
@@ -195,10 +195,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def running_cluster(systemd: bool = False) -> Iterator[Cluster]:
-    """A cluster with a RuntimeClass per engine. With `systemd`, this machine is the node, so it must be a throwaway."""
-    with Host(direct=systemd) as host:
-        cluster = Cluster(Containerd(host, systemd=systemd))
+def running_cluster() -> Iterator[Cluster]:
+    """A cluster with a RuntimeClass for each engine."""
+    with Host() as host:
+        cluster = Cluster(Containerd(host))
         host.run(BIN / "wherry", "install")
         cluster.start()
         cluster.kubectl("apply", "-f", ROOT / "deploy/runtime-classes.yaml")

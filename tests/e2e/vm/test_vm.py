@@ -12,17 +12,7 @@ from support.deps import BUILD, ROOT, built_engines, need
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 
 # The VM has no network, so these must be there before it starts.
-NEEDS = [
-    "test-host",
-    "busybox",
-    "containerd-1",
-    "containerd-2",
-    "oci-runtimes",
-    "cni",
-    "protocols",
-    "guest-tools",
-    "kubernetes",
-]
+NEEDS = ["test-host", "busybox", "containerd-1", "containerd-2", "oci-runtimes", "cni", "protocols", "guest-tools"]
 
 
 @pytest.fixture(scope="module")
@@ -33,20 +23,15 @@ def vm(tmp_path_factory):
         yield machine
 
 
-@pytest.mark.parametrize(
-    ("driver", "more"),
-    # Under emulation a cluster takes minutes, so only the driver that nodes really use gets one.
-    [("cgroupfs", ["--ignore=tests/e2e/kubernetes"]), ("systemd", [])],
-    ids=["cgroupfs", "systemd"],
-)
-def test_kernel_facilities(vm, driver, more):
+@pytest.mark.parametrize("driver", ["cgroupfs", "systemd"])
+def test_kernel_facilities(vm, driver):
     env = {
         "PATH": os.environ["PATH"],
         "WHERRY_BUILD": str(BUILD),
         "WHERRY_DEPS": str(need("vm").parent),
         "WHERRY_PATIENCE": "300",
     }
-    pytest_command = [sys.executable, "-m", "pytest", "-m", "kernel", f"--cgroup-driver={driver}", *more]
+    pytest_command = [sys.executable, "-m", "pytest", "-m", "kernel", f"--cgroup-driver={driver}"]
     pytest_command.append(f"--engines={built_engines()[0]}")
     # Finding the tests takes minutes under emulation, so it is done here.
     listing = subprocess.check_output([*pytest_command, "--collect-only", "-q"], cwd=ROOT, text=True)
