@@ -10,8 +10,6 @@ from support import specs
 from support.deps import runtime_name
 
 ENGINE = os.environ["WHERRY_ENGINE"]
-# The runner takes a server's address from the first line of its stderr.
-ANNOUNCE = '(until ss -Hltn sport 8080 | grep -q .; do sleep 0.05; done; echo http://127.0.0.1:8080 >&2) & exec "$@"'
 
 
 def get_name() -> str:
@@ -38,6 +36,9 @@ def compute_argv(
     test: str, invocation: tuple[list[str], dict[str, str], Path | None], proposals: list[str], world: str, version: str
 ) -> list[str]:
     args, env, root = invocation
+    if world == "wasi:http/service":
+        # The runner reads the port from the first line of stderr. A server that a failed test leaves keeps its own.
+        env = env | {"WASMTIME_HTTP_PROXY_SOCKET_ADDR": "127.0.0.1:0"}
     bundle = Path(tempfile.mkdtemp(dir="/var/lib"))
     rootfs = bundle / "rootfs"
     if root:
@@ -54,5 +55,4 @@ def compute_argv(
         "linux": {"namespaces": [each for each in specs.namespaces() if each["type"] != "network"]},
     }
     (bundle / "spec.json").write_text(json.dumps(specs.merge(specs.default(Path(test).name, *args), changes)))
-    command = ["ctr", "run", "--rm", "--runtime", runtime_name(ENGINE), "--config", str(bundle / "spec.json"), name]
-    return ["sh", "-c", ANNOUNCE, "announce", *command] if world == "wasi:http/service" else command
+    return ["ctr", "run", "--rm", "--runtime", runtime_name(ENGINE), "--config", str(bundle / "spec.json"), name]
