@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Callable, Iterator
 
 import pytest
@@ -104,6 +105,9 @@ def containerd(nodes: Nodes, containerd_version: str) -> Iterator[Containerd]:
     except Exception:
         nodes.discard(containerd_version)
         raise
+    # Only now, since removing a folder would take a leaked mount with it.
+    for bundles in shared.host.dir.glob("tasks-*"):
+        shutil.rmtree(bundles)
 
 
 @pytest.fixture
