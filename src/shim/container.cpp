@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "events.pb.h"
+#include "jail/cgroup/metrics.h"
 #include "jail/rootfs.h"
 #include "shim/create.h"
 #include "shim/record.h"
@@ -382,6 +383,14 @@ pb::PidsResponse Container::processes() const {
     *info.mutable_info() = to_any("containerd.runc.v1.ProcessDetails", details.SerializeAsString());
   }
   return response;
+}
+
+// systemd removes a scope as soon as it is empty, so a stopped task answers with the last reading.
+const pb::Any& Container::metrics() {
+  pb::Any reading = read_metrics(cgroup());
+  if (last_metrics_.type_url().empty() || first_->is_alive() || cgroup().read("memory.stat"))
+    last_metrics_ = std::move(reading);
+  return last_metrics_;
 }
 
 const Cgroup& Container::cgroup() const {

@@ -34,12 +34,13 @@ class Container : public std::enable_shared_from_this<Container> {
 
   pb::StateResponse describe(const std::string& exec_id) const;
   pb::PidsResponse processes() const;
-  const Cgroup& cgroup() const;
+  const pb::Any& metrics();
   pid_t pid() const { return first_->pid; }
 
  private:
   class Turn;
 
+  const Cgroup& cgroup() const;
   std::shared_ptr<Task> find(const std::string& exec_id) const;
   Async<> set_up(Task& task, const TraceContext& trace, std::function<void(const Cancellation&)> job);
   Async<> try_offload(std::function<void()> job);
@@ -64,6 +65,7 @@ class Container : public std::enable_shared_from_this<Container> {
   std::map<std::string, std::shared_ptr<Task>> execs_;
   std::unique_ptr<Workload> workload_;
   std::optional<Cgroup> cgroup_;
+  pb::Any last_metrics_;
   std::shared_ptr<OomWatch> oom_;
   bool has_own_pid_namespace_ = false;
   bool doomed_ = false;  // SIGKILL has been asked for.

@@ -1,6 +1,5 @@
 #include "shim/task_service.h"
 
-#include "jail/cgroup/metrics.h"
 #include "shim/tracing.h"
 #include "sys/logger.h"
 
@@ -55,7 +54,7 @@ std::optional<std::string> TaskService::call_at_once(const pb::Request& request,
   if (method == "Pids") return find(target.id())->processes().SerializeAsString();
   if (method == "Stats") {
     pb::StatsResponse response;
-    *response.mutable_stats() = read_metrics(find(target.id())->cgroup());
+    *response.mutable_stats() = find(target.id())->metrics();
     return response.SerializeAsString();
   }
   if (method == "Connect") {
