@@ -101,6 +101,10 @@ Blob run_compiler(Executables& executables, const EngineInfo& engine, const Sett
   request.set_output_fd(launch.pass(output.get()));
   launch.withhold_log();
   launch.set_request(request.SerializeAsString());
+#ifdef __SANITIZE_THREAD__
+  // The sanitizer cannot see how the threads of an engine's own, uninstrumented code synchronise.
+  launch.command.env.emplace_back("TSAN_OPTIONS=report_bugs=0");
+#endif
   launch.command.clone_flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC;
 
   const std::string name = quote(sealed.front().name);

@@ -85,6 +85,7 @@ class Jail {
     const bool in_cwd = ::chdir(process_.cwd.c_str()) == 0;
     close_open_folders(proc_.get(), {proc_.get()});
     ::clearenv();
+    open_log({}, log_level(), "");  // Native code in the container could forge lines in the node's log.
     drop_in_all_threads(Privileges(process_, request_.seccomp(), proc_.get()), proc_.get());
     proc_.reset();
     // Some network file systems admit the container's user but not root.

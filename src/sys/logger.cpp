@@ -41,7 +41,7 @@ std::string field(std::string_view name, std::string_view value) {
 }  // namespace
 
 void open_log(Fd output, LogLevel level, std::string pod) {
-  output_fd = output.release();
+  const Fd previous(std::exchange(output_fd, output.release()));
   threshold = level;
   pod_id = std::move(pod);
 }

@@ -174,6 +174,13 @@ def test_native_code_in_the_pod_gets_no_writable_handle_on_the_shim_or_the_cache
     assert tasks.run(*SHELL, script, spec=shared, pod="p").stdout == "refused\nrefused\n"
 
 
+def test_a_confined_process_has_no_way_into_the_nodes_log(tasks, host):
+    task = tasks.idle()
+    held = [os.readlink(fd) for fd in (host.proc(task.pid) / "fd").iterdir()]
+    assert str(task.stdout.path) in held
+    assert str(task.log.path) not in held
+
+
 @one_engine
 def test_a_module_past_the_size_limit_is_refused(tasks):
     task = tasks.bundle("/huge.wasm", files={"huge.wasm": exits_with(0)})
@@ -196,6 +203,12 @@ def test_a_document_nested_past_the_limit_is_refused(ctr):
     config = {"architecture": "wasm", "os": "wasip1", "rootfs": {"type": "layers", "diff_ids": []}, "extra": nested}
     done = ctr.run(Image([Layer(guest("probe.c").read_bytes())], config), "app.wasm")
     assert done.returncode != 0 and "64" in done.stderr
+
+
+@one_engine
+def test_a_manifest_past_the_size_limit_is_refused(ctr):
+    done = ctr.run(wasm_image(Layer(exits_with(0), title="x" * (4 << 20))))
+    assert "over the limit of 4194304" in done.stderr
 
 
 @one_engine
