@@ -17,6 +17,8 @@ from support.tasks import CREATED, NATIVE, PAUSED, PROBE, RUNNING, STOPPED
 pytestmark = one_engine
 
 OK, GONE = 0, "gone"
+# Deleting a task that never started takes two steps, and other calls can see it stopped between them.
+STOP_FOR_DELETE = "the first step of Delete"
 REFUSED = {FAILED_PRECONDITION, NOT_FOUND}
 CALLS = {"State": 4, "Pids": 1, "Stats": 1, "Start": 4, "Pause": 3, "Resume": 3, "Kill": 1, "Delete": 2}
 MOVES = {("Start", CREATED): RUNNING, ("Pause", RUNNING): PAUSED, ("Resume", PAUSED): RUNNING}
@@ -26,6 +28,8 @@ def after_call(state, call, reply):
     """The states that may follow. A state is a status, and whether a SIGKILL is on its way."""
     status, killed = state
     code, reported = reply
+    if call == STOP_FOR_DELETE:
+        return {(STOPPED, False) if status == CREATED else state}
     if status == GONE:
         return {state} if code == NOT_FOUND else set()
     if call == "State":
@@ -53,7 +57,8 @@ def with_exits(states):
 
 def after_round(states, replies):
     possible = set()
-    for order in itertools.permutations(replies):
+    first_steps = [(STOP_FOR_DELETE, reply) for call, reply in replies if call == "Delete" and reply[0] == OK]
+    for order in itertools.permutations([*replies, *first_steps]):
         current = with_exits(states)
         for call, reply in order:
             current = with_exits({new for state in current for new in after_call(state, call, reply)})
@@ -119,3 +124,5 @@ def test_the_model_rejects_what_no_order_explains():
     assert not after_round(created, [("Start", (OK, None)), ("Start", (OK, None))])
     assert not after_round(created, [("State", (OK, STOPPED))])
     assert after_round(created, [("State", (OK, STOPPED)), ("Kill", (OK, None))]) == {(STOPPED, False)}
+    assert after_round(created, [("State", (OK, STOPPED)), ("Delete", (OK, None))]) == {(GONE, False)}
+    assert not after_round(created, [("Start", (OK, None)), ("Delete", (OK, None))])
