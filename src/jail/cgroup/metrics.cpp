@@ -1,10 +1,12 @@
 #include "jail/cgroup/metrics.h"
 
+#include <fcntl.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 
 #include "rpc/messages.h"
 
@@ -191,7 +193,24 @@ class Reader {
   }
 
  private:
-  std::string file(std::string_view name) const { return cgroup_.read(name).value_or(""); }
+  // Clients poll, and each reading takes dozens of files, so a controller's folder is looked up only once.
+  int folder_of(std::string_view name) const {
+    const auto [folder, is_new] = folders_.try_emplace(std::string(name.substr(0, name.find('.'))));
+    if (is_new) folder->second = Fd(::open(cgroup_.folder(folder->first).value_or("").c_str(), O_PATH | O_CLOEXEC));
+    return folder->second.get();
+  }
+
+  // Empty when this kernel lacks it. The kernel makes each of these files in one piece, so a short read is its end.
+  std::string file(std::string_view name) const {
+    const Fd opened(::openat(folder_of(name), std::string(name).c_str(), O_RDONLY | O_CLOEXEC));
+    std::string content;
+    std::array<char, 4096> chunk;
+    for (ssize_t count = std::ssize(chunk); opened && count == std::ssize(chunk);) {
+      count = ::read(opened.get(), chunk.data(), chunk.size());
+      content.append(chunk.data(), std::max<ssize_t>(count, 0));
+    }
+    return content;
+  }
 
   // Consecutive fields from `first`, each out of a file with one number.
   Message counts(Message message, int first, std::string_view prefix, Names files) const {
@@ -228,6 +247,7 @@ class Reader {
   }
 
   const Cgroup& cgroup_;
+  mutable std::map<std::string, Fd> folders_;
 };
 
 }  // namespace
