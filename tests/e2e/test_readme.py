@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,8 @@ def test_installing_and_running_an_app(clone, new_containerd):
     containerd = new_containerd()
     host = containerd.host
     host.env["PATH"] = host.env["PATH"].replace(f"{BIN}:", "")
+    # The host's /var/lib starts empty, and `make` asks dpkg what is installed.
+    host.write("/var/lib/dpkg/status", Path("/var/lib/dpkg/status").read_text())
     containerd.start()
     assert host.run("bash", "-euc", OWN_APP, cwd=clone, timeout=600).stdout.endswith("\nhello\n")
 
