@@ -99,32 +99,44 @@ Async<> Container::set_up(Task& task, const TraceContext& trace, std::function<v
   if (failure) std::rethrow_exception(failure);
 }
 
+// What can fail comes first, so that a failure drops `launched`, which kills its process.
 void Container::adopt(const std::shared_ptr<Task>& task, Launched launched) {
+  if (task->size && launched.stdio.console) resize_terminal(launched.stdio.console.get(), *task->size);
+  task->stdio = Stdio::begin(children_, std::move(launched.stdio));
+  if (task->input_closed) task->stdio->close_input();
   task->pid = launched.process.pid();
   task->child.emplace(children_, std::move(launched.process));
   detach(children_.loop(), watch(shared_from_this(), task));
-  task->stdio = Stdio::begin(children_, std::move(launched.stdio));
-  if (task->input_closed) task->stdio->close_input();
-  if (task->size) task->stdio->resize(*task->size);
 }
 
 Async<pid_t> Container::create(const pb::CreateRequest& request, const TraceContext& trace) {
   const Turn turn(*this);
   Created created;
+  std::exception_ptr failure;
   try {
     co_await set_up(*first_, trace, [&](const Cancellation& cancellation) {
       created = create_container(node_, request, cancellation);
     });
+    oom_ = OomWatch::begin(children_.loop(), created.workload->cgroup(), [this] { notice("oom", "TaskOOM"); });
+    adopt(first_, std::move(created.first));
   } catch (...) {
+    failure = std::current_exception();
+  }
+  if (failure) {
+    if (oom_) oom_->stop();
+    if (created.workload) {
+      co_await try_offload([&] {
+        created.first.process = {};
+        destroy_container(bundle_);
+      });
+    }
     mark_stopped(*first_, doomed_ ? kKilled : kNeverStarted);
-    throw;
+    std::rethrow_exception(failure);
   }
   workload_ = std::move(created.workload);
   cgroup_ = workload_->cgroup();
   has_own_pid_namespace_ = created.has_own_pid_namespace;
   first_->state = TaskState::Created;
-  adopt(first_, std::move(created.first));
-  oom_ = OomWatch::begin(children_.loop(), workload_->cgroup(), [this] { notice("oom", "TaskOOM"); });
   if (doomed_) first_->signal(SIGKILL);
   unmounting_ = !created.needs_host_mount;
   if (unmounting_) detach(children_.loop(), release_host_mount(shared_from_this()));
@@ -210,12 +222,12 @@ Async<> Container::start_exec(std::shared_ptr<Task> task, const TraceContext& tr
       launched.stdio = open_stdio(task->uris, id_, node_.name_space, &cancellation);
       workload_->exec(launched, process_json, task->uris.terminal, container.get(), cancellation);
     });
+    adopt(task, std::move(launched));
   } catch (...) {
     mark_stopped(*task, kNeverStarted);
     throw;
   }
   task->state = TaskState::Running;
-  adopt(task, std::move(launched));
   task->stdio->on_start();
   if (task->early_signal != 0) task->signal(task->early_signal);
   notice("exec-started", "TaskExecStarted", task.get());
