@@ -6,13 +6,14 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 include(cmake/Toolchain.cmake)
 include(cmake/Libraries.cmake)
 
-add_subdirectory(proto)
-add_subdirectory(src)
-
+# The engines come first, because Ninja starts jobs in this order and Wasmtime's build is by far the longest.
 set(WHERRY_ENGINES "wasmtime" CACHE STRING "The shims to build, from the folders of engines/")
 foreach(engine IN LISTS WHERRY_ENGINES)
   add_subdirectory(engines/${engine})
 endforeach()
+
+add_subdirectory(proto)
+add_subdirectory(src)
 
 enable_testing()
 set(WHERRY_PARTS "" CACHE STRING "What to build beside the shims: cli, bench, tests")
