@@ -78,8 +78,11 @@ StdioFiles open_stdio(const StdioUris& uris, const std::string& id, const std::s
   const Uri output = parse_uri(uris.output);
   if (output.scheme == "binary" || output.scheme == "binary-v2") {
     start_logger(output, {"CONTAINER_ID=" + id, "CONTAINER_NAMESPACE=" + name_space}, files, cancellation);
-  } else if (output.scheme == "file" || output.scheme == "fifo") {
-    const Uri error = output.scheme == "file" ? output : parse_uri(uris.error);
+  } else if (output.scheme == "file") {
+    open_output(output, files.outputs[0]);
+    files.shares_output = true;
+  } else if (output.scheme == "fifo") {
+    const Uri error = parse_uri(uris.error);
     if (!output.path.empty()) open_output(output, files.outputs[0]);
     if (!error.path.empty()) open_output(error, files.outputs[1]);
   } else {
@@ -102,6 +105,7 @@ void StdioFiles::connect_streams(bool relay) {
       for_process.at(i + 1) = duplicate(outputs.at(i).sink.get());
     }
   }
+  if (shares_output) for_process[2] = duplicate(for_process[1].get());
 }
 
 void StdioFiles::connect_terminal(const std::optional<ConsoleSize>& size) {

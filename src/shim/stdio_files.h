@@ -29,6 +29,7 @@ struct StdioFiles {
   Fd input;
   Fd spare_writer;  // Keeps the input from ending while its client is away.
   std::array<OutputFiles, 2> outputs;
+  bool shares_output = false;  // Stderr takes stdout's way, so that one file has both in the order of writing.
   Process logger;
   Fd console;
   std::array<Fd, 3> for_process;

@@ -73,16 +73,16 @@ def test_a_task_needs_no_streams(tasks, program):
 
 @one_engine
 @both_kinds
-def test_a_file_gets_both_streams_appended(tasks, host, program):
+def test_a_file_gets_both_streams_appended_in_the_order_written(tasks, host, program):
     log = host.new_dir() / "new folder" / "task.log"
     uri = log.as_uri()
     for word in "one", "two":
-        task = tasks.bundle(program, "echo", word, "warn", word.upper())
+        task = tasks.bundle(program, *["echo", word, "warn", word.upper()] * 50)
         task.create(stdin="", stdout=uri, stderr=uri)
         task.start()
         assert task.wait() == 0
         task.delete()
-    assert sorted(log.read_text().split()) == ["ONE", "TWO", "one", "two"]
+    assert log.read_text() == "one\nONE\n" * 50 + "two\nTWO\n" * 50
 
 
 @one_engine
