@@ -8,11 +8,11 @@
 #include <array>
 #include <asio/post.hpp>
 #include <csignal>
-#include <thread>
 
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/logger.h"
+#include "sys/workers.h"
 
 namespace wherry {
 
@@ -28,7 +28,7 @@ Async<> Children::offload(const std::string& container, const TraceContext& trac
   std::exception_ptr failure;
   bool done = false;
   Condition finished(loop_);
-  std::thread worker([&] {
+  run_on_worker([&] {
     set_log_subject(container);
     set_trace_context(trace);
     try {
@@ -43,7 +43,6 @@ Async<> Children::offload(const std::string& container, const TraceContext& trac
   });
   ++jobs_;
   co_await finished.until([&] { return done; });
-  worker.join();
   if (--jobs_ == 0) asio::post(loop_, [this] { collect_strays(); });
   if (!std::exchange(trim_pending_, true)) detach(loop_, trim_soon());
   if (failure) std::rethrow_exception(failure);

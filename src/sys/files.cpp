@@ -11,9 +11,9 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
-#include <thread>
 
 #include "sys/fail.h"
+#include "sys/workers.h"
 
 namespace wherry {
 
@@ -134,8 +134,13 @@ Fd memory_file(const char* name) {
   return Fd(check(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "create the memory file {}", name));
 }
 
-void seal(int memory_fd) {
-  check(::fcntl(memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE), "seal a memory file");
+constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+
+void seal(int memory_fd) { check(::fcntl(memory_fd, F_ADD_SEALS, kSeals), "seal a memory file"); }
+
+bool is_sealed(int fd) {
+  const int seals = ::fcntl(fd, F_GET_SEALS);
+  return seals >= 0 && (seals & kSeals) == kSeals;
 }
 
 Fd sealed_file(const char* name, std::string_view data) {
@@ -153,9 +158,11 @@ Fd reopen_read_only(int fd) {
   check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "make a mount read-only");
   Fd file = open_file(fd_path(mount.get()), O_RDONLY);
   // Closing the mount waits for RCU, and nothing here needs to wait with it.
-  std::thread([closing = std::move(mount)] {}).detach();
+  run_on_worker([closing = std::make_shared<Fd>(std::move(mount))] {});
   return file;
 }
+
+Blob reopen_read_only(const Blob& blob) { return {reopen_read_only(blob.fd()).release(), blob.size()}; }
 
 Pipe make_pipe() {
   std::array<int, 2> ends{};

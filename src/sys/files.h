@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sys/fd.h"
+#include "wherry/blob.h"
 
 namespace wherry {
 
@@ -55,11 +56,13 @@ std::vector<std::string> list_dir(int dir);
 // An anonymous file that can be sealed.
 Fd memory_file(const char* name);
 void seal(int memory_fd);
+bool is_sealed(int fd);
 Fd sealed_file(const char* name, std::string_view data);
 
 // Opens the same file through a private read-only mount, so that nobody can change it through the result, nor reopen
-// the result for writing by way of /proc. For a folder, that holds for everything opened beneath it.
+// the result for writing by way of /proc.
 Fd reopen_read_only(int fd);
+Blob reopen_read_only(const Blob& blob);
 
 struct Pipe {
   Fd read;
