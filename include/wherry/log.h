@@ -1,5 +1,5 @@
 // The node's log, which containerd copies into its own. Writing never blocks. Never log a container's arguments or
-// environment values.
+// environment values. The log is closed before Engine::run, where a container's native code could forge lines in it.
 #pragma once
 
 #include <cstdint>

@@ -20,7 +20,7 @@ std::optional<Blob> CodeCache::find() const {
   const auto entry = store_ ? store_->find(name_) : std::nullopt;
   if (!entry) return std::nullopt;
   log(LogLevel::Debug, "cache hit");
-  return Blob(reopen_read_only(entry->fd()).release(), entry->size());
+  return reopen_read_only(*entry);
 }
 
 // A file may have changed since it was hashed, and an entry must be named for the very bytes that were compiled.
@@ -56,7 +56,7 @@ Blob CodeCache::compile_and_publish(const Cancellation* cancellation) const {
   try {
     store_->publish(name_, code, settings_.options.cache_size.bytes);
     // The published file is the one whose pages other replicas will share.
-    if (const auto entry = store_->find(name_)) return {reopen_read_only(entry->fd()).release(), entry->size()};
+    if (const auto entry = store_->find(name_)) return reopen_read_only(*entry);
   } catch (const Error& error) {
     log(LogLevel::Warn, text("cannot store the compiled code in {}: {}", settings_.options.cache_dir, error.what()));
   }

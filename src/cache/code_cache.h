@@ -27,7 +27,10 @@ class CodeCache {
   // Leaves the work to a process that may outlive the shim.
   void compile_in_background();
 
-  // What that process does.
+  // The Wasm to run; once a compile has begun, the sealed copy that it was given.
+  const Blob& wasm() const { return inputs_.front().blob; }
+
+  // What the background process does.
   void compile_unless_under_way();
 
  private:

@@ -47,20 +47,21 @@ std::vector<HashedInput> inputs_of(const Source& source) {
   return inputs;
 }
 
-Blob sealed_copy(const Blob& blob) {
-  Fd copy = memory_file("wasm");
-  copy_bytes(blob.fd(), copy.get(), blob.size());
-  seal(copy.get());
-  Blob sealed(copy.release(), blob.size());
+Blob sealed(const Blob& blob) {
+  if (is_sealed(blob.fd())) return blob;
+  Fd file = memory_file("wasm");
+  copy_bytes(blob.fd(), file.get(), blob.size());
+  seal(file.get());
+  Blob copy(file.release(), blob.size());
   // The file was Wasm when it was chosen, but one on a volume can be overwritten at any time.
-  if (as_chars(sealed.bytes()).starts_with("\177ELF")) fail(Code::InvalidArgument, "the module became native code");
-  return sealed;
+  if (as_chars(copy.bytes()).starts_with("\177ELF")) fail(Code::InvalidArgument, "the module became native code");
+  return copy;
 }
 
 std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs) {
   std::vector<HashedInput> copies;
   for (const auto& input : inputs) {
-    const Blob copy = sealed_copy(input.blob);
+    const Blob copy = sealed(input.blob);
     copies.push_back({input.name, copy, sha256(copy)});
     if (input.is_layer && copies.back().sha256 != input.sha256) {
       fail(Code::DataLoss, "containerd's copy of the layer {} is damaged; remove the image and pull it again",

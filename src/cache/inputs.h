@@ -20,9 +20,11 @@ struct HashedInput {
 // The Wasm to run, followed for a component by the image's other components. A layer is not read.
 std::vector<HashedInput> inputs_of(const Source& source);
 
-// Copies that nobody can change, hashed afresh.
+// The same bytes in a file that nobody can change: a copy, unless `blob` is such a file already.
+Blob sealed(const Blob& blob);
+
+// Sealed, and hashed afresh.
 std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs);
-Blob sealed_copy(const Blob& blob);
 
 std::string entry_name(const Engine& engine, const Options& options, const std::vector<HashedInput>& inputs);
 

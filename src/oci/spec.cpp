@@ -23,13 +23,14 @@ std::uint32_t read_id(const Json& json, std::string_view field) {
 }
 
 // C interfaces would cut such a string short. The value stays out of the message, as it may be a secret.
-void refuse_nul(const Json& json, const std::string& field) {
+void refuse_nul(const Json& json, std::string_view field) {
   if (json.is_string() && json.get_ref<const std::string&>().find('\0') != std::string::npos) {
     fail(Code::InvalidArgument, "the field {} contains a NUL character", field);
   }
   if (!json.is_structured()) return;
   for (auto item = json.begin(); item != json.end(); ++item) {
-    if (!json.is_object() || item.key() != "annotations") refuse_nul(*item, json.is_object() ? item.key() : field);
+    if (!json.is_object() || item.key() != "annotations")
+      refuse_nul(*item, json.is_object() ? std::string_view(item.key()) : field);
   }
 }
 
@@ -197,7 +198,7 @@ Spec parse_spec(std::string_view document, const std::string& bundle) {
     spec.seccomp = seccomp.dump();
     json["linux"].erase("seccomp");
   }
-  spec.document = json.dump();
+  spec.document = spec.seccomp.empty() ? std::string(document) : json.dump();
   return spec;
 }
 

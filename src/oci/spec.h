@@ -117,7 +117,7 @@ struct Spec {
   std::vector<NamespaceSpec> namespaces;
   IdMappings mappings;
   std::vector<DeviceSpec> devices;
-  std::string cgroups_path;
+  std::optional<std::string> cgroups_path;
   Resources resources;
   std::map<std::string, std::string> sysctl;
   std::string root_propagation;

@@ -34,10 +34,11 @@ Settings read_settings(const Node& node, const pb::CreateRequest& request, const
   return settings;
 }
 
-std::optional<Source> find_source(const Node& node, const Blueprint& blueprint, const Cancellation& cancellation) {
+std::optional<Source> find_source(const Node& node, const std::string& id, const CommandFile& command,
+                                  const Cancellation& cancellation) {
   const Span span("find source");
   Containerd containerd(node.containerd_address, node.name_space, &cancellation);
-  return choose_source(containerd, blueprint.id, blueprint.spec, node.engine_info);
+  return choose_source(containerd, id, command, node.engine_info);
 }
 
 Created build(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
@@ -53,16 +54,13 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
   mount_rootfs(request);
   if (is_sandbox) {
     created.workload = make_jailed_workload(node, std::move(blueprint), {});
-  } else if (!names_native_file(blueprint.spec)) {
+  } else if (const CommandFile command(blueprint.spec); !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
-    created.workload = make_jailed_workload(node, std::move(blueprint), [&](const Blueprint& plan) {
-      auto source = find_source(node, plan, cancellation);
-      if (!source) fail(Code::Unavailable, "the container's command changed while it was being created");
-      return std::move(*source);
+    created.workload = make_jailed_workload(node, std::move(blueprint), [&, command] {
+      return find_source(node, request.id(), command, cancellation).value();
     });
-  } else if (const auto source = find_source(node, blueprint, cancellation)) {
-    created.workload =
-        make_jailed_workload(node, std::move(blueprint), [source](const Blueprint& /*plan*/) { return *source; });
+  } else if (const auto source = find_source(node, request.id(), command, cancellation)) {
+    created.workload = make_jailed_workload(node, std::move(blueprint), [source] { return *source; });
   } else {
     created.workload = make_native_workload(node, std::move(blueprint));
     created.needs_host_mount = true;

@@ -3,6 +3,7 @@
 #include "shim/record.h"
 #include "shim/workload.h"
 #include "source/choose.h"
+#include "source/entrypoint.h"
 #include "sys/files.h"
 #include "sys/span.h"
 
@@ -10,7 +11,7 @@ namespace wherry {
 namespace {
 
 std::string cgroups_path_of(const Node& node, const Blueprint& blueprint) {
-  if (!blueprint.spec.cgroups_path.empty()) return blueprint.spec.cgroups_path;
+  if (auto path = blueprint.spec.cgroups_path.value_or(""); !path.empty()) return path;
   const std::string name = text("{}-{}", node.name_space, blueprint.id);
   return (blueprint.settings.options.systemd_cgroup ? ":wherry:" : "/wherry-") + name;
 }
@@ -39,7 +40,7 @@ class JailedWorkload : public Workload {
     JailOrder order{.stdio = first.stdio.process_fds(), .cancellation = &cancellation};
     if (find_source_) {
       order.program = [&]() -> const Program& {
-        if (!program_) supply_code(program_.emplace(std::exchange(find_source_, {})(plan_)), cancellation);
+        if (!program_) supply_code(program_.emplace(std::exchange(find_source_, {})()), cancellation);
         return *program_;
       };
     }
@@ -90,6 +91,7 @@ class JailedWorkload : public Workload {
   }
 
   void supply_code(Program& program, const Cancellation& cancellation) const {
+    Blob wasm = wasm_of(program.source);
     if (node_.engine_info.compilation != Compilation::None) {
       Span span("compile");
       CodeCache cache = cache_for(program);
@@ -102,9 +104,10 @@ class JailedWorkload : public Workload {
       }
       log(LogLevel::Info, "interpreting, while the module is compiled in the background");
       cache.compile_in_background();
+      wasm = cache.wasm();
     }
     // The engine will read the source itself, so it must not change or shrink under it.
-    if (auto* file = std::get_if<File>(&program.source)) file->blob = sealed_copy(file->blob);
+    if (auto* file = std::get_if<File>(&program.source)) file->blob = sealed(wasm);
   }
 
   // `program` is where the order keeps what it supplies.

@@ -14,10 +14,10 @@ Record record_of(const Node& node, const Blueprint& blueprint) {
     fail(Code::PermissionDenied, "the container's command is a native program, and the option allow_native is false");
   }
   // crun takes that for the root cgroup, and freezes the whole node when it cleans up.
-  if (blueprint.spec.document.find(R"("cgroupsPath":"")") != std::string::npos) {
+  if (blueprint.spec.cgroups_path == "") {
     fail(Code::InvalidArgument, "linux.cgroupsPath is empty; name a cgroup, or leave the field out");
   }
-  const std::string& path = blueprint.spec.cgroups_path;
+  const std::string path = blueprint.spec.cgroups_path.value_or("");
   const bool systemd = path.empty() ? options.systemd_cgroup : SystemdScope::parse(path).has_value();
   const std::string executable = find_oci_runtime(options.oci_runtime, {systemd, Cgroup::own().is_v2()});
   const std::string state_root =

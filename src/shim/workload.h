@@ -59,7 +59,7 @@ struct Blueprint {
 };
 
 // `find_source` is called during create(). Without it, the workload is the pod's pause.
-using SourceFinder = std::function<Source(const Blueprint&)>;
+using SourceFinder = std::function<Source()>;
 std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source);
 std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint);
 

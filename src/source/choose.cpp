@@ -54,37 +54,38 @@ void check_runnable(const Source& source, const EngineInfo& engine) {
   }
 }
 
-std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const Spec& spec,
+CommandFile::CommandFile(const Spec& spec) : path(entry_path(spec.process.args)) {
+  try {
+    if (!path.empty()) file = find_file(view_of(spec), spec.process, path);
+    is_native = file && format_of(file->blob) == Format::Native;
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+}
+
+std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
                                     const EngineInfo& engine) {
-  const std::string path = entry_path(spec.process.args);
   const auto manifest = manifest_of_container(containerd, id);
   if (auto layers = manifest ? open_layers(containerd, *manifest, engine.layer_types) : std::vector<Layer>();
       !layers.empty()) {
-    const std::size_t entry = choose_entry(layers, path);
+    const std::size_t entry = choose_entry(layers, command.path);
     Source source = Oci{std::move(layers), entry};
     check_runnable(source, engine);
     return source;
   }
 
-  if (path.empty()) fail(Code::InvalidArgument, "the command names no file{}", describe_layers(manifest, engine));
-  const auto file = find_file(view_of(spec), spec.process, path);
-  if (!file) {
-    fail(Code::InvalidArgument, "{}: no such file in the container's PATH or working directory{}", quote(path),
+  if (command.failure) std::rethrow_exception(command.failure);
+  if (command.path.empty()) {
+    fail(Code::InvalidArgument, "the command names no file{}", describe_layers(manifest, engine));
+  }
+  if (!command.file) {
+    fail(Code::InvalidArgument, "{}: no such file in the container's PATH or working directory{}", quote(command.path),
          describe_layers(manifest, engine));
   }
-  if (format_of(file->blob) == Format::Native) return std::nullopt;
-  check_runnable(*file, engine);
+  if (command.is_native) return std::nullopt;
+  check_runnable(*command.file, engine);
   // It was opened through the host's mounts, which may be writable where the container's are not.
-  return File{file->path, Blob(reopen_read_only(file->blob.fd()).release(), file->blob.size())};
-}
-
-bool names_native_file(const Spec& spec) {
-  try {
-    const auto file = find_file(view_of(spec), spec.process, entry_path(spec.process.args));
-    return file && format_of(file->blob) == Format::Native;
-  } catch (const Error&) {
-    return false;  // choose_source reports it, unless the image has Wasm layers and the path does not matter.
-  }
+  return File{command.file->path, reopen_read_only(command.file->blob)};
 }
 
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
@@ -108,8 +109,7 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
   if (!source) {
     fail(Code::InvalidArgument,
          "cannot exec {} in a Wasm container: name an export as #func, the container's module, a layer's title or a "
-         "Wasm "
-         "file; for a shell, use `kubectl debug`",
+         "Wasm file; for a shell, use `kubectl debug`",
          quote(path));
   }
   check_runnable(*source, engine);

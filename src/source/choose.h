@@ -1,6 +1,7 @@
 // The one rule for what a container runs: Wasm layers if its image has any, else the file that its command names.
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <string>
 
@@ -11,12 +12,19 @@
 
 namespace wherry {
 
-// Unset for a native program.
-std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const Spec& spec,
-                                    const EngineInfo& engine);
+// What a container's command names among its files. It is sought once, before containerd is asked about the image.
+struct CommandFile {
+  explicit CommandFile(const Spec& spec);
 
-// Whether choose_source could find a native program. It asks nothing of containerd.
-bool names_native_file(const Spec& spec);
+  std::string path;
+  std::optional<File> file;
+  bool is_native = false;
+  std::exception_ptr failure;  // It counts only if the image has no Wasm layers.
+};
+
+// Unset for a native program, and so only if `command.is_native`.
+std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
+                                    const EngineInfo& engine);
 
 // For an exec in a container that runs `own`. Unset when it names `own` itself. `root` is the container's live root.
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,

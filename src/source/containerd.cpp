@@ -78,12 +78,11 @@ std::string Containerd::store_root() {
 }
 
 // The store's layout is internal to containerd, and a proxy store has none, so this may find nothing.
-Fd Containerd::open_in_store(const Descriptor& descriptor) {
+std::optional<Blob> Containerd::open_in_store(const Descriptor& descriptor) {
   const std::string root = store_root();
-  if (root.empty()) return {};
-  Fd file = open_if_exists(AT_FDCWD, text("{}/blobs/{}", root, blob_path(descriptor)), O_RDONLY);
-  if (file && static_cast<std::uint64_t>(stat_of(file.get()).st_size) != descriptor.size) file.reset();
-  return file;
+  Fd file = root.empty() ? Fd() : open_if_exists(AT_FDCWD, text("{}/blobs/{}", root, blob_path(descriptor)), O_RDONLY);
+  if (!file || static_cast<std::uint64_t>(stat_of(file.get()).st_size) != descriptor.size) return std::nullopt;
+  return Blob(file.release(), descriptor.size);
 }
 
 std::optional<Blob> Containerd::download(const Descriptor& descriptor) {
@@ -104,9 +103,8 @@ std::optional<Blob> Containerd::download(const Descriptor& descriptor) {
 std::optional<Blob> Containerd::blob(const Descriptor& descriptor) {
   // The folder on disk serves every namespace.
   if (!stored_at(descriptor)) return std::nullopt;
-  const Fd file = open_in_store(descriptor);
-  if (!file) return download(descriptor);
-  return Blob(reopen_read_only(file.get()).release(), descriptor.size);
+  const auto stored = open_in_store(descriptor);
+  return stored ? reopen_read_only(*stored) : download(descriptor);
 }
 
 std::optional<std::string> Containerd::document(const Descriptor& descriptor) {
@@ -114,8 +112,8 @@ std::optional<std::string> Containerd::document(const Descriptor& descriptor) {
     fail(Code::ResourceExhausted, "the image's {} has {} bytes, over the limit of {}", descriptor.media_type,
          descriptor.size, kMaxDocumentSize);
   }
-  Fd file = open_in_store(descriptor);
-  const auto stored = file ? Blob(file.release(), descriptor.size) : download(descriptor);
+  auto stored = open_in_store(descriptor);
+  if (!stored) stored = download(descriptor);
   if (!stored) return std::nullopt;
   std::string content = read_at(stored->fd(), 0, stored->size());
   if (descriptor.digest.starts_with("sha256:") && descriptor.digest != "sha256:" + sha256(content)) {

@@ -32,7 +32,7 @@ class Containerd {
   std::optional<Reply> get(const char* service, const char* method, const std::string& subject);
 
   std::string store_root();
-  Fd open_in_store(const Descriptor& descriptor);
+  std::optional<Blob> open_in_store(const Descriptor& descriptor);
   std::optional<Blob> download(const Descriptor& descriptor);
 
   GrpcClient client_;
