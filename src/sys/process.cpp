@@ -67,31 +67,39 @@ struct ExecPlan {
   ::_exit(127);
 }
 
-// posix_spawn offers neither a new namespace nor a cgroup, and moving into a cgroup later waits for RCU.
-pid_t fork_with(clone_args& arguments) {
-  // Seccomp profiles forbid clone3, and hooks start under them.
-  if ((arguments.flags & CLONE_INTO_CGROUP) == 0) {
-    return static_cast<pid_t>(::syscall(SYS_clone, arguments.flags | SIGCHLD, 0, arguments.pidfd, 0, 0));
-  }
-  return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+struct CloneCall {
+  long number;
+  std::array<std::uint64_t, 3> arguments;
+};
+
+// posix_spawn offers neither a new namespace nor a cgroup, and moving into a cgroup later waits for RCU. Only a cgroup
+// takes clone3: seccomp profiles forbid that, and hooks start under them.
+CloneCall call_for(clone_args& clone) {
+  if ((clone.flags & CLONE_INTO_CGROUP) == 0) return {SYS_clone, {clone.flags | SIGCHLD, 0, clone.pidfd}};
+  return {SYS_clone3, {reinterpret_cast<std::uintptr_t>(&clone), sizeof clone, 0}};
 }
 
-[[gnu::noinline]] pid_t start_child(clone_args& arguments, ExecPlan& plan) {
+pid_t fork_with(clone_args& clone) {
+  const auto [number, arguments] = call_for(clone);
+  return static_cast<pid_t>(::syscall(number, arguments[0], arguments[1], arguments[2], 0, 0));
+}
+
+[[gnu::noinline]] pid_t start_child(clone_args& clone, ExecPlan& plan) {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   // As vfork does, this spares copying the address space. The child borrows the stack and must not return from any
   // function, so the call cannot go through syscall().
-  if ((arguments.flags & CLONE_INTO_CGROUP) != 0) {
-    arguments.flags |= CLONE_VM | CLONE_VFORK;
-    long result = SYS_clone3;
-    asm volatile("syscall" : "+a"(result) : "D"(&arguments), "S"(sizeof arguments) : "rcx", "r11", "memory");
-    if (result == 0) exec_child(plan);
-    errno = static_cast<int>(-result);
-    return static_cast<pid_t>(result);
-  }
+  clone.flags |= CLONE_VM | CLONE_VFORK;
+  auto [result, arguments] = call_for(clone);
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2])
+               : "rcx", "r11", "memory");
+  if (result < 0) errno = static_cast<int>(-result);
+#else
+  const pid_t result = fork_with(clone);
 #endif
-  const pid_t pid = fork_with(arguments);
-  if (pid == 0) exec_child(plan);
-  return pid;
+  if (result == 0) exec_child(plan);
+  return static_cast<pid_t>(result);
 }
 
 clone_args clone_arguments(std::uint64_t flags, int cgroup_fd, int& pidfd) {
