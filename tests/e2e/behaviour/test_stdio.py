@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from support.guests import guest
+from support.guests import guest, wat
 from support.images import wasm_image
 from support.marks import both_kinds, one_engine
 from support.tasks import NATIVE, SHELL, counted
@@ -60,6 +60,33 @@ def test_input_sent_and_closed_before_start_arrives(tasks, program):
 @both_kinds
 def test_no_output_is_lost(tasks, program):
     assert tasks.run(program, "count", "200000").stdout == counted(200_000)
+
+
+def writing(*pieces):
+    """A module that passes (offset, length) pieces to one fd_write, and exits with the count written or 100 + errno."""
+    stores = (f"(i64.store (i32.const {8 * i}) (i64.const {size << 32 | at}))" for i, (at, size) in enumerate(pieces))
+    return wat(f"""(module
+      (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+      (memory (export "memory") 1)
+      (data (i32.const 200) "line\\n")
+      (func (export "_start") (local $errno i32)
+        {"".join(stores)}
+        (local.set $errno (call $write (i32.const 1) (i32.const 0) (i32.const {len(pieces)}) (i32.const 100)))
+        (if (local.get $errno) (then (call $exit (i32.add (i32.const 100) (local.get $errno)))))
+        (call $exit (i32.load (i32.const 100)))))""")
+
+
+def test_a_line_in_several_pieces_is_written_by_one_call(tasks):
+    done = tasks.run("/app.wasm", files={"app.wasm": writing((200, 2), (0, 0), (202, 2), (204, 1))})
+    assert (done.returncode, done.stdout) == (5, "line\n")
+
+
+@pytest.mark.engines("wasmtime")
+@pytest.mark.parametrize("second", [(1000, 5000), (65530, 100), (200, 2**31 - 1)], ids=["long", "outside", "huge"])
+def test_pieces_that_cannot_be_joined_give_a_short_write(tasks, second):
+    done = tasks.run("/app.wasm", files={"app.wasm": writing((200, 4), second)})
+    assert (done.returncode, done.stdout) == (4, "line")
 
 
 @one_engine
