@@ -5,7 +5,7 @@ file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS bridge/src/*.rs)
 add_custom_command(
   OUTPUT ${bridge_library}
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fetch-bridge ${bridge}
-  DEPENDS fetch-bridge bridge/Cargo.toml bridge/Cargo.lock ${bridge_sources}
+  DEPENDS fetch-bridge bridge/.cargo/config.toml bridge/Cargo.toml bridge/Cargo.lock ${bridge_sources}
   COMMENT "Building Wasmtime and its bridge"
   USES_TERMINAL VERBATIM)
 add_custom_target(wasmtime_bridge DEPENDS ${bridge_library})

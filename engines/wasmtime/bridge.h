@@ -124,8 +124,8 @@ Resources wherry_resources(const wasmtime_component_t* component);
 // Links WASI and finds the export to run. It runs no guest code.
 wasmtime_error_t* wherry_link(const wasmtime_component_t* component, const ProgramSpec* spec, const Program** program);
 
-// Runs a command or a function. The error is a trap, or carries an exit status.
-wasmtime_error_t* wherry_run(const Program* program);
+// Runs a command or a function. An error is a trap.
+wasmtime_error_t* wherry_run(const Program* program, std::int32_t* exit_code);
 
 // Takes over `listener`, a non-blocking socket, and serves a handler on it. Once `termination` is readable, it finishes
 // the requests in flight and returns.

@@ -92,11 +92,9 @@ class ComponentProgram final : public Program {
     const bridge::Program* program = link(context);
     if (server_) return serve(context, program, *server_);
 
-    wasmtime_error_t* raw = bridge::wherry_run(program);
-    if (raw == nullptr) return Exit{};
-    const wasmtime::Error ending(raw);
-    if (const auto code = ending.i32_exit()) return Exit{*code};
-    return Trap{ending.message()};
+    std::int32_t code = 0;
+    if (wasmtime_error_t* trap = bridge::wherry_run(program, &code)) return Trap{wasmtime::Error(trap).message()};
+    return Exit{code};
   }
 
  private:

@@ -2,7 +2,7 @@
 # Wasmtime and the Rust bridge as one static library, with Wasmtime's headers. The version is a hash of the bridge's
 # sources, so any checkout with the same sources reuses the result without running cargo.
 bridge=$WHERRY_ROOT/engines/wasmtime/bridge
-version=$(cd "$bridge" && find Cargo.toml Cargo.lock src -type f | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c 1-16)
+version=$(cd "$bridge" && find .cargo Cargo.toml Cargo.lock src -type f | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c 1-16)
 
 provide() {
   local rust headers
@@ -14,10 +14,10 @@ provide() {
   local sources=$WHERRY_DEPS/cargo/bridge
   rm -rf "$sources"
   mkdir -p "$sources"
-  cp -r "$bridge"/{Cargo.toml,Cargo.lock,src} "$sources"
+  cp -r "$bridge"/{.cargo,Cargo.toml,Cargo.lock,src} "$sources"
   headers=$(cd "$sources" && cargo build --release --locked --message-format json-render-diagnostics |
     sed -n 's/.*"out_dir":"\([^"]*wasmtime-c-api-impl[^"]*\)".*/\1/p')
-  cp -r "$headers/include" "$CARGO_TARGET_DIR/release/libwherry_wasmtime_bridge.a" "$1"
+  cp -r "$headers/include" "$CARGO_TARGET_DIR/$(rustc --print host-tuple)/release/libwherry_wasmtime_bridge.a" "$1"
 
   find "$WHERRY_DEPS" -maxdepth 1 -type d -name 'wasmtime-bridge-*' -printf '%T@ %p\0' | sort -znr | tail -zn +6 |
     cut -zd ' ' -f 2- | xargs -0r rm -rf

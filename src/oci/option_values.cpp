@@ -28,7 +28,7 @@ T parse_name(std::string_view value, Names<T> names) {
 std::optional<std::uint64_t> parse_quantity(std::string_view value, Names<std::uint64_t> units, std::uint64_t largest) {
   const auto digits = value.substr(0, value.find_first_not_of("0123456789."));
   const auto unit = std::ranges::find(units, trim(value.substr(digits.size())), [](const auto& u) { return u.first; });
-  const auto number = parse_number<double>(digits);
+  const auto number = parse_real(digits);
   if (!number || unit == units.end()) return std::nullopt;
   const double quantity = *number * static_cast<double>(unit->second);
   if (quantity > static_cast<double>(largest)) return std::nullopt;

@@ -38,7 +38,7 @@ bool is_sampled(const TraceContext& context, std::optional<bool> parent_sampled)
   } else {
     std::memcpy(&draw, &context.trace_id[8], sizeof draw);
   }
-  const double ratio = parse_number<double>(environment_value("OTEL_TRACES_SAMPLER_ARG").value_or("")).value_or(1);
+  const double ratio = parse_real(environment_value("OTEL_TRACES_SAMPLER_ARG").value_or("")).value_or(1);
   return static_cast<double>(be64toh(draw)) < ratio * 0x1p64;
 }
 

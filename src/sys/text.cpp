@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 namespace wherry {
 
 std::string format_erased(fmt::string_view pattern, fmt::format_args args) { return fmt::vformat(pattern, args); }
@@ -47,6 +49,14 @@ std::string printable(std::string_view raw) {
     raw.remove_prefix(std::min(raw.size(), run.size() + 1));
   }
   return result;
+}
+
+// from_chars would have every process load the maths library.
+std::optional<double> parse_real(std::string_view digits) {
+  const std::string terminated(digits);
+  char* end = nullptr;
+  const double value = std::strtod(terminated.c_str(), &end);
+  return !digits.empty() && end == terminated.c_str() + terminated.size() ? std::optional(value) : std::nullopt;
 }
 
 std::string percent_decode(std::string_view encoded) {

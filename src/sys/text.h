@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <concepts>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,7 +38,9 @@ std::string printable(std::string_view raw);
 // Undoes %XX escapes.
 std::string percent_decode(std::string_view encoded);
 
-template <typename Number>
+std::optional<double> parse_real(std::string_view digits);
+
+template <std::integral Number>
 std::optional<Number> parse_number(std::string_view digits) {
   Number value{};
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);

@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <thread>
@@ -20,15 +21,6 @@ namespace fs = std::filesystem;
 constexpr const char* kMountPoint = "/sys/fs/cgroup";
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
-// A cgroup can vanish between opening a file and reading it, and a kernel can have a file but refuse to fill it.
-std::optional<std::string> try_read(const std::string& path) {
-  try {
-    return read_if_exists(AT_FDCWD, path);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
 
 // Short enough for containerd's five seconds for `delete`.
 template <typename Check>
@@ -52,7 +44,7 @@ std::vector<std::string> subfolders(const std::string& folder) {
 }
 
 void collect_processes(const std::string& folder, std::vector<pid_t>& pids) {
-  const std::string listing = try_read(folder + "/cgroup.procs").value_or("");
+  const std::string listing = read_cgroup_file(AT_FDCWD, folder + "/cgroup.procs").value_or("");
   for (const auto line : split(listing, '\n')) {
     // A process outside this PID namespace shows as 0, which kill() would take for our own group.
     if (const pid_t pid = parse_number<pid_t>(line).value_or(0); pid > 0) pids.push_back(pid);
@@ -98,6 +90,19 @@ void enable_controllers(const fs::path& root, const fs::path& path) {
 }
 
 }  // namespace
+
+std::optional<std::string> read_cgroup_file(int folder, const std::string& path) {
+  const Fd file(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string content;
+  std::array<char, 4096> chunk;
+  // The kernel fills its page with whole records, so a read that leaves half of it empty was the last.
+  for (ssize_t count = std::ssize(chunk); count > std::ssize(chunk) / 2; content.append(chunk.data(), count)) {
+    count = ::read(file.get(), chunk.data(), chunk.size());
+    if (count < 0) return std::nullopt;
+  }
+  return content;
+}
 
 std::uint64_t keyed_value(std::string_view lines, std::string_view key) {
   for (const auto line : split(lines, '\n')) {
@@ -165,7 +170,7 @@ std::optional<std::string> Cgroup::folder(std::string_view controller) const {
 
 std::optional<std::string> Cgroup::read(std::string_view file) const {
   const auto path = folder(file.substr(0, file.find('.')));
-  return path ? try_read(text("{}/{}", *path, file)) : std::nullopt;
+  return path ? read_cgroup_file(AT_FDCWD, text("{}/{}", *path, file)) : std::nullopt;
 }
 
 void Cgroup::create() const {

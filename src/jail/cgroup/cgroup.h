@@ -59,6 +59,9 @@ class Cgroup {
   std::vector<Hierarchy> hierarchies_;
 };
 
+// Unset when the cgroup is gone, or this kernel lacks the file or refuses to fill it.
+std::optional<std::string> read_cgroup_file(int folder, const std::string& path);
+
 // The number after `key` in a file of `KEY NUMBER` lines.
 std::uint64_t keyed_value(std::string_view lines, std::string_view key);
 

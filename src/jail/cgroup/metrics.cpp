@@ -200,16 +200,8 @@ class Reader {
     return folder->second.get();
   }
 
-  // Empty when this kernel lacks it. The kernel makes each of these files in one piece, so a short read is its end.
   std::string file(std::string_view name) const {
-    const Fd opened(::openat(folder_of(name), std::string(name).c_str(), O_RDONLY | O_CLOEXEC));
-    std::string content;
-    std::array<char, 4096> chunk;
-    for (ssize_t count = std::ssize(chunk); opened && count == std::ssize(chunk);) {
-      count = ::read(opened.get(), chunk.data(), chunk.size());
-      content.append(chunk.data(), std::max<ssize_t>(count, 0));
-    }
-    return content;
+    return read_cgroup_file(folder_of(name), std::string(name)).value_or("");
   }
 
   // Consecutive fields from `first`, each out of a file with one number.
@@ -230,7 +222,7 @@ class Reader {
       Message stall;
       int field = 1;
       for (const char* key : {"avg10", "avg60", "avg300"})
-        stall.real(field++, parse_number<double>(assigned(line, key)).value_or(0));
+        stall.real(field++, parse_real(assigned(line, key)).value_or(0));
       both.nested(line.starts_with("some") ? 1 : 2, stall.number(4, to_count(assigned(line, "total"))));
     }
     return both;

@@ -1,5 +1,6 @@
 """The shim's command line, and the states and events of the Task API."""
 
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,6 +27,11 @@ from support.wait import wait_for
 def test_the_shim_prints_its_version(host, engine):
     output = host.run(shim_path(engine), "-v").stdout
     assert engine in output and "Version" in output
+
+
+@pytest.mark.engines("wasmtime")
+def test_the_shim_loads_only_the_c_library(host, engine):
+    assert re.findall(r"(\S+) =>", host.run("ldd", shim_path(engine)).stdout) == ["libc.so.6"]
 
 
 def test_the_shim_describes_itself(host, engine):
@@ -175,6 +181,12 @@ def test_a_pod_has_one_shim_which_ends_with_its_last_task(tasks, host):
     assert second.state().status == RUNNING
     second.close()
     wait_for(lambda: shim not in host.processes(), "the shim to exit")
+
+
+@one_engine
+def test_an_idle_shim_has_one_thread(tasks, host):
+    threads = host.proc(tasks.idle().shim_pid) / "task"
+    wait_for(lambda: len(list(threads.iterdir())) == 1, "the shim's workers to end")
 
 
 @one_engine

@@ -7,6 +7,7 @@ mod ffi;
 mod guest;
 mod host;
 mod lookup;
+mod math;
 mod module;
 mod network;
 mod outgoing;

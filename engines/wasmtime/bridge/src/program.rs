@@ -108,7 +108,7 @@ pub extern "C" fn wherry_link(component: &Component, spec: &ProgramSpec, program
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn wherry_run(program: &'static Program) -> Status {
+pub extern "C" fn wherry_run(program: &'static Program, exit_code: &mut i32) -> Status {
     status(|| {
         let Entry::Function(linked, index, signature) = &program.entry else { bail!("a handler must be served") };
         // The guest keeps this thread. The worker moves its sockets and timers meanwhile. Neither is torn down, since
@@ -118,7 +118,7 @@ pub extern "C" fn wherry_run(program: &'static Program) -> Status {
         let store = Box::leak(Box::new(Store::new(linked.engine(), Host::new(program, program.guest.command_wasi()))));
         // The code of a handler checks for epochs, but here none ever ends.
         store.set_epoch_deadline(1);
-        runtime.block_on(async {
+        let ending = runtime.block_on(async {
             let instance = linked.instantiate_async(&mut *store).await?;
             let Some(function) = instance.get_func(&mut *store, index) else { bail!("the function is missing") };
             let mut results = vec![Val::Bool(false); signature.results().len()];
@@ -127,10 +127,9 @@ pub extern "C" fn wherry_run(program: &'static Program) -> Status {
             } else {
                 function.call_async(&mut *store, &[], &mut results).await?;
             }
-            match results.first() {
-                Some(Val::Result(Err(_))) => Err(I32Exit(1).into()),
-                _ => Ok(()),
-            }
-        })
+            Ok(i32::from(matches!(results.first(), Some(Val::Result(Err(_))))))
+        });
+        *exit_code = ending.or_else(|error: wasmtime::Error| error.downcast().map(|I32Exit(code)| code))?;
+        Ok(())
     })
 }
