@@ -51,9 +51,7 @@ def confinement(host, task):
     }
 
 
-@pytest.mark.parametrize(
-    "call", [*RARE.split(), *(pytest.param(call, marks=pytest.mark.slow) for call in FREQUENT.split())]
-)
+@pytest.mark.parametrize("call", CALLS)
 def test_a_failing_call_never_leaves_a_looser_jail(tasks, host, call):
     pod = tasks.idle(pod="p")
     spec = {

@@ -247,6 +247,15 @@ def test_deletion_does_not_wait_for_the_grace_period(app):
     assert app.all() == []
 
 
+@given(pod(wasm("spin"), terminationGracePeriodSeconds=2) | {"metadata": {"name": APP, "finalizers": ["test/keep"]}})
+def test_a_deleted_pod_stops_within_two_seconds(app):
+    app.wait_for_log("ready")
+    app.kubectl("delete", "pod", APP, "--wait=false")
+    # Any later, and kubelet would have killed it, which gives 137.
+    assert app.wait_for_exit()["exitCode"] == 143
+    app.kubectl("patch", "pod", APP, "--patch", '{"metadata": {"finalizers": null}}')
+
+
 @one_engine
 @given(pod(wasm("idle", resources=LIMITS)))
 def test_resize_in_place(app):
