@@ -95,9 +95,18 @@ def describe_setting(contenders: Contenders) -> dict[str, str]:
     return setting | {"machine": f"{processors}, {memory} GiB, Linux {platform.release()}, cgroup {cgroups}"}
 
 
+def drop_from_page_cache(executable: Path) -> None:
+    """How a file was written decides the size of its cached pages, and with that a tenth of a start's time."""
+    with executable.open("rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> int:
     arguments = parse_arguments()
     contenders = Contenders(arguments.peers, arguments.wasmtime, arguments.quick)
+    for shim in contenders.all:
+        drop_from_page_cache(shim.path)
     saved = arguments.output / "results.json"
     arguments.output.mkdir(parents=True, exist_ok=True)
     kept = Results.load(saved).measures if arguments.update and saved.exists() else {}

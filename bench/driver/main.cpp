@@ -10,8 +10,11 @@
 int main(int argc, char** argv) try {
   using namespace wherry::bench;
   if (argc != 2) throw std::invalid_argument("usage: bench-driver PLAN.json");
-  const std::map<std::string, void (*)(const Plan&, Samples&)> modes{
-      {"one-shim", run_in_one_shim}, {"own-shims", run_in_own_shims}, {"calls", run_other_calls}, {"bare", run_bare}};
+  const std::map<std::string, void (*)(const Plan&, Samples&)> modes{{"one-shim", run_in_one_shim},
+                                                                     {"own-shims", run_in_own_shims},
+                                                                     {"calls", run_other_calls},
+                                                                     {"bare", run_bare},
+                                                                     {"cri-stats", run_cri_stats}};
   const Plan plan = read_plan(argv[1]);
   (void)std::signal(SIGPIPE, SIG_IGN);
   discard_events(plan);

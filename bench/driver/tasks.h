@@ -14,6 +14,9 @@ void run_in_own_shims(const Plan& plan, Samples& samples);
 // Makes the other calls `count` times on a task that prints and sleeps. Leaves out those that the shim lacks.
 void run_other_calls(const Plan& plan, Samples& samples);
 
+// Asks CRI `count` times for the `stats` of a running container. Python's gRPC would add more than a shim takes.
+void run_cri_stats(const Plan& plan, Samples& samples);
+
 // A cycle with no shim and no program: the mounts, namespaces and cgroups that any container needs.
 void run_bare(const Plan& plan, Samples& samples);
 

@@ -1,22 +1,25 @@
 """Guests of every size, through both engines and the `wherry` tool."""
 
 import math
+import random
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 from support.deps import BIN
+from support.guests import padded
 from support.host import Arg
 
 from .. import guests
 from ..contenders import Contenders
 from ..guests import KB, MB
-from ..node import new_node
+from ..node import Node, new_node
 from ..results import OURS, Row
 from .execution import WAIT_FOR_COMPILE
 
 # Past this, LLVM takes minutes.
 WASMEDGE_AOT_LIMIT = 100 * KB
+COPY = "`sha256sum` and `cp`"
 
 
 def size_of(wasm: Path) -> str:
@@ -42,6 +45,17 @@ def sizes(contenders: Contenders) -> Iterator[Row]:
         yield Row(f"{words} layer: warm create to delete", "ms", warm)
 
 
+def pack_beside_copy(node: Node, size: int) -> Row:
+    wasm, output = node.host.new_dir() / "large.wasm", node.host.new_dir() / "output"
+    wasm.write_bytes(padded(guests.module("tiny"), random.Random(0).randbytes(size // 100) * 100))
+    commands: dict[str, list[Arg]] = {
+        OURS: [BIN / "wherry", "pack", wasm, "--tag", "app", "--output", output],
+        COPY: ["sh", "-c", 'sha256sum "$1" && cp "$1" "$2"', "sh", wasm, output],
+    }
+    times = {name: statistics.median(node.time_commands([command] * 3).each) for name, command in commands.items()}
+    return Row(f"`wherry pack`, {size_of(wasm)}", "ms", times, {COPY: 0.5})
+
+
 def tool(contenders: Contenders) -> Iterator[Row]:
     """Each command of the `wherry` tool."""
     with new_node() as node:
@@ -62,5 +76,10 @@ def tool(contenders: Contenders) -> Iterator[Row]:
                 times.setdefault(command, {})[name] = median(command, *args)
         for command, values in times.items():
             yield Row(f"`wherry {command}`, {size_of(large)}", "ms", values)
-        for words in ("install --dry-run", "uninstall --dry-run", "completion bash"):
+        yield pack_beside_copy(node, 5 * MB if contenders.quick else 500 * MB)
+
+        node.host.run(BIN / "wherry", "cache", "warm", tiny)
+        yield Row("`wherry cache warm`, already cached", "ms", {OURS: median("cache", "warm", tiny)})
+        others = "cache list", "cache prune", "doctor", "install --dry-run", "uninstall --dry-run", "completion bash"
+        for words in others:
             yield Row(f"`wherry {words}`", "ms", {OURS: median(*words.split())})

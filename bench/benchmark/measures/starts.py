@@ -1,6 +1,7 @@
 """How long a guest takes to start, through `ctr` and CRI."""
 
 import functools
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -78,8 +79,8 @@ def pod_calls(node: Node, count: int, shim: Shim) -> list[dict[str, float]]:
         started = time.perf_counter()
         times = {"start": (started - start) * 1000}
         cri.wait_for_log(container, shim.greeting)
-        stats = functools.partial(cri.runtime.ContainerStats, container_id=container)
-        times["stats"] = sorted(milliseconds(stats) for _ in range(5))[2]
+        polled = node.drive("cri-stats", shim, [{"id": container, "spec": {}, "rootfs": []}], 15)
+        times["stats"] = statistics.median(polled["stats"])
         if shim.name in (OURS, RUNC):
             times["exec"] = milliseconds(lambda: exec_hello(container))
         times["remove"] = milliseconds(cri.remove_pods)

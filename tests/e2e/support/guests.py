@@ -49,17 +49,20 @@ def native(source: str | Path) -> Path:
     return _build(path.stem, path.read_bytes(), "clang-19", "-static", "-s", "-O2", "-Wall", "-xc", "-")
 
 
-def unique(module: Path, salt: str) -> bytes:
-    """The module with a custom section added, so that no cache has seen it."""
-    name = salt.encode()
-    assert len(name) < 127
-    return module.read_bytes() + bytes([0, len(name) + 1, len(name)]) + name
-
-
 def _sized(content: bytes, count: int | None = None) -> bytes:
     """The content after its length, or after `count`, as LEB128 padded to five bytes."""
     number = len(content) if count is None else count
     return bytes((number >> shift) & 0x7F | (0x80 if shift < 28 else 0) for shift in range(0, 35, 7)) + content
+
+
+def padded(module: Path, padding: bytes) -> bytes:
+    """The module with a custom section added."""
+    return module.read_bytes() + b"\0" + _sized(_sized(b"padding") + padding)
+
+
+def unique(module: Path, salt: str) -> bytes:
+    """The module as no cache has seen it."""
+    return padded(module, salt.encode())
 
 
 def laborious(functions: int) -> bytes:
