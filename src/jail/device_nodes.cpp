@@ -20,6 +20,16 @@ mode_t node_type(const DeviceSpec& device) {
   fail(Code::InvalidArgument, "linux.devices: {} has the unknown type {}", quote(device.path), quote(device.type));
 }
 
+// Without procfs these lead nowhere. But were they missing, a guest that logs to /dev/stdout would create a file there,
+// and lose its output without an error.
+void link_standard_streams(int dev) {
+  for (int fd = 0; const char* name : {"stdin", "stdout", "stderr"}) {
+    if (::symlinkat(fd_path(fd++).c_str(), dev, name) != 0 && errno != EEXIST && errno != EROFS) {
+      fail_errno("create /dev/{}", name);
+    }
+  }
+}
+
 }  // namespace
 
 void make_device_nodes(const Spec& spec, int root) {
@@ -47,6 +57,7 @@ void make_device_nodes(const Spec& spec, int root) {
                      host_id(spec.mappings.gids, device.gid), AT_SYMLINK_NOFOLLOW),
           "set the owner of {}", device.path);
   }
+  link_standard_streams(make_path(root, "/dev", Leaf::Folder).get());
 }
 
 }  // namespace wherry

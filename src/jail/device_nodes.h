@@ -1,4 +1,4 @@
-// The nodes under the container's /dev.
+// The nodes and links under the container's /dev.
 #pragma once
 
 #include "oci/spec.h"

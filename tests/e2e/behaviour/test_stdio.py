@@ -10,7 +10,7 @@ import pytest
 from support.guests import guest, wat
 from support.images import wasm_image
 from support.marks import both_kinds, one_engine
-from support.tasks import NATIVE, SHELL, counted
+from support.tasks import NATIVE, PROBE, SHELL, counted
 from support.wait import wait_for
 
 TERMINAL = {"process": {"terminal": True}}
@@ -180,6 +180,11 @@ def test_ctr_logs_to_a_file(ctr, host):
     log = host.new_dir() / "task.log"
     assert ctr.run(wasm_image(guest("probe.c")), flags=["--log-uri", log.as_uri()]).returncode == 0
     wait_for(lambda: log.read_text() == "hello\n", "the log")
+
+
+def test_a_guest_that_opens_its_output_by_name_gets_an_error_and_no_file(tasks):
+    done = tasks.run(PROBE, "write", "/dev/stdout", "would be lost")
+    assert done.returncode == 1 and "/dev/stdout" in done.stderr
 
 
 @one_engine

@@ -18,7 +18,7 @@ pytestmark = one_engine
 
 # Those that a jail makes only a few times, and those that it makes by the dozen.
 RARE = "unshare setns mount pivot_root umount2 sethostname setgroups setresgid setresuid capset seccomp prlimit64"
-FREQUENT = "open_tree mount_setattr move_mount fsopen fsconfig fsmount mknodat mkdirat mkdir prctl openat"
+FREQUENT = "open_tree mount_setattr move_mount fsopen fsconfig fsmount mknodat symlinkat mkdirat mkdir prctl openat"
 CALLS = [*RARE.split(), "keyctl", *(pytest.param(call, marks=pytest.mark.slow) for call in FREQUENT.split())]
 
 
