@@ -1,10 +1,11 @@
 // A file that appears whole or not at all. Until commit() the old one stays, even if the tool is killed.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "sys/fd.h"
+#include "sys/draft.h"
 
 namespace wherry::cli {
 
@@ -13,22 +14,15 @@ class OutputFile {
   // `-` is stdout. That, a pipe and a device are written directly. A symbolic link is followed, and a file that is
   // replaced passes on its owner and permissions.
   explicit OutputFile(const std::string& path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
-  int fd() const { return file_.get(); }
+  int fd() const { return draft_ ? draft_->fd() : stream_.get(); }
   void write(std::string_view data) const;
   void commit();
 
  private:
-  void open_draft();
-
   std::string name_;
-  std::string target_;  // Empty when writing directly.
-  std::string draft_;
-  bool draft_is_named_ = false;
-  Fd file_;
+  std::optional<Draft> draft_;
+  Fd stream_;  // For what cannot be replaced, such as a pipe.
 };
 
 }  // namespace wherry::cli

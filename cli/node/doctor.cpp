@@ -223,9 +223,11 @@ class Doctor {
     const std::size_t entries = fs::exists(folder + "/entries") ? Store(folder).list().size() : 0;
     if (!fs::is_directory(existing)) {
       fault("cache", existing.string() + " is not a folder", "remove it, or set cache_dir");
-    } else if ((disk.f_flag & (ST_RDONLY | ST_NOEXEC)) != 0) {
-      const char* flag = (disk.f_flag & ST_RDONLY) != 0 ? "read-only" : "noexec";
-      fault("cache", text("{} is mounted {}", folder, flag), "mount it without that, or set cache_dir");
+    } else if ((disk.f_flag & ST_RDONLY) != 0) {
+      fault("cache", folder + " is mounted read-only", "mount it without that, or set cache_dir");
+    } else if ((disk.f_flag & ST_NOEXEC) != 0) {
+      warn("cache", folder + " is mounted noexec, so each container holds its own copy of its code",
+           "mount it without that, or set cache_dir");
     } else if (free < kLowDiskSpace) {
       warn("cache", text("{} has only {} free", folder, size_text(free)), "make room, or set cache_dir");
     } else {

@@ -1,11 +1,23 @@
 #include "cache/code_cache.h"
 
+#include <sys/statvfs.h>
+
 #include "cache/compiler.h"
 #include "cache/locks.h"
 #include "rpc/messages.h"
 #include "sys/files.h"
 
 namespace wherry {
+namespace {
+
+// Hardened nodes mount /var noexec, and code there cannot be mapped.
+Blob for_mapping(const Blob& entry) {
+  struct statvfs mount{};
+  check(::fstatvfs(entry.fd(), &mount), "look at the cache's mount");
+  return (mount.f_flag & ST_NOEXEC) != 0 ? copy_to_memory(entry, "compiled") : reopen_read_only(entry);
+}
+
+}  // namespace
 
 CodeCache::CodeCache(const Engine& engine, Executables& executables, const Settings& settings,
                      std::vector<HashedInput> inputs)
@@ -20,7 +32,7 @@ std::optional<Blob> CodeCache::find() const {
   const auto entry = store_ ? store_->find(name_) : std::nullopt;
   if (!entry) return std::nullopt;
   log(LogLevel::Debug, "cache hit");
-  return reopen_read_only(*entry);
+  return for_mapping(*entry);
 }
 
 // A file may have changed since it was hashed, and an entry must be named for the very bytes that were compiled.
@@ -56,7 +68,7 @@ Blob CodeCache::compile_and_publish(const Cancellation* cancellation) const {
   try {
     store_->publish(name_, code, settings_.options.cache_size.bytes);
     // The published file is the one whose pages other replicas will share.
-    if (const auto entry = store_->find(name_)) return reopen_read_only(*entry);
+    if (const auto entry = store_->find(name_)) return for_mapping(*entry);
   } catch (const Error& error) {
     log(LogLevel::Warn, text("cannot store the compiled code in {}: {}", settings_.options.cache_dir, error.what()));
   }

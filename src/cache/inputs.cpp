@@ -49,10 +49,7 @@ std::vector<HashedInput> inputs_of(const Source& source) {
 
 Blob sealed(const Blob& blob) {
   if (is_sealed(blob.fd())) return blob;
-  Fd file = memory_file("wasm");
-  copy_bytes(blob.fd(), file.get(), blob.size());
-  seal(file.get());
-  Blob copy(file.release(), blob.size());
+  Blob copy = copy_to_memory(blob, "wasm");
   // The file was Wasm when it was chosen, but one on a volume can be overwritten at any time.
   if (as_chars(copy.bytes()).starts_with("\177ELF")) fail(Code::InvalidArgument, "the module became native code");
   return copy;

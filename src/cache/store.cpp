@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sys/draft.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/sha256.h"
@@ -53,15 +54,12 @@ void Store::publish(const std::string& name, const Blob& content, std::uint64_t 
   prune(capacity - size);
 
   // Readable by all, since a jail in a user namespace may reopen it; the folder keeps everyone else out.
-  const Fd draft = open_at(entries_.get(), ".", O_TMPFILE | O_WRONLY, 0444);
-  check(::fchmod(draft.get(), 0444), "set the mode of a cache entry");
-  copy_bytes(content.fd(), draft.get(), content.size());
-  write_all(draft.get(), ending, name);
-  check(::fdatasync(draft.get()), "sync {}", name);
-  if (::linkat(AT_FDCWD, fd_path(draft.get()).c_str(), entries_.get(), name.c_str(), AT_SYMLINK_FOLLOW) != 0 &&
-      errno != EEXIST) {
-    fail_errno("publish {}", name);
-  }
+  Draft draft(text("{}/{}", fd_path(entries_.get()), name), 0444, name);
+  check(::fchmod(draft.fd(), 0444), "set the mode of a cache entry");
+  copy_bytes(content.fd(), draft.fd(), content.size());
+  write_all(draft.fd(), ending, name);
+  check(::fdatasync(draft.fd()), "sync {}", name);
+  draft.commit();
 }
 
 void Store::remove(const std::string& name) const {

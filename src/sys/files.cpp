@@ -151,6 +151,13 @@ Fd sealed_file(const char* name, std::string_view data) {
   return file;
 }
 
+Blob copy_to_memory(const Blob& blob, const char* name) {
+  Fd file = memory_file(name);
+  copy_bytes(blob.fd(), file.get(), blob.size());
+  seal(file.get());
+  return {file.release(), blob.size()};
+}
+
 Fd reopen_read_only(int fd) {
   Fd mount(check(::open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "clone a mount"));
   mount_attr attributes{};

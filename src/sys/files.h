@@ -58,6 +58,7 @@ Fd memory_file(const char* name);
 void seal(int memory_fd);
 bool is_sealed(int fd);
 Fd sealed_file(const char* name, std::string_view data);
+Blob copy_to_memory(const Blob& blob, const char* name);  // The copy is sealed.
 
 // Opens the same file through a private read-only mount, so that nobody can change it through the result, nor reopen
 // the result for writing by way of /proc.

@@ -27,7 +27,7 @@ class Cache:
         self.options = {"cache_dir": str(folder), "wait_for_compile": True, "log_level": "debug"}
 
     def entries(self):
-        return set((self.folder / "entries").glob("*"))
+        return set((self.folder / "entries").glob("[!.]*"))
 
     def run(self, module, **options):
         """Runs the module to a good end, and returns the shim's log."""
@@ -140,6 +140,25 @@ def test_a_disk_that_takes_nothing_fails_no_start(cache, host, mount_options):
         host.run("cp", "/etc/hosts", cache.folder, check=False)
         assert "level=warn" in cache.run(new_module())
         assert not list(host.path(cache.folder).glob("entries/*"))
+    finally:
+        host.run("umount", "--lazy", cache.folder)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    "mount",
+    ["-t tmpfs -o noexec,mode=700", "-t overlay -o lowerdir=lower,upperdir=upper,workdir=work"],
+    ids=["noexec", "overlay"],
+)
+def test_the_cache_serves_from_any_mount(cache, host, mount):
+    layers = host.new_dir()
+    host.run("mkdir", "lower", "upper", "work", cwd=layers)
+    host.run("mount", *mount.split(), "cache", cache.folder, cwd=layers)
+    try:
+        module = new_module()
+        assert cache.run(module).count('msg="compiled"') == 1
+        second = cache.run(module)
+        assert 'msg="cache hit"' in second and 'msg="compiled"' not in second
     finally:
         host.run("umount", "--lazy", cache.folder)
 

@@ -50,9 +50,9 @@ def test_faults_of_the_machine(node):
     host = node.host
     assert "5.12" in finding(doctor(host, "setarch", platform.machine(), "--uname-2.6"), "FAULT")
     assert "cpu, memory, pids" in finding(doctor(host, *with_mount("mount -t tmpfs none /sys/fs/cgroup")), "FAULT")
-    for option, word in ("noexec", "noexec"), ("ro", "read-only"):
+    for option, word, verdict in ("noexec", "noexec", "warning"), ("ro", "read-only", "FAULT"):
         mounted = with_mount(f"mount -t tmpfs -o {option} none /var/cache")
-        assert f"/var/cache/wherry is mounted {word}" in finding(doctor(host, *mounted), "FAULT")
+        assert f"/var/cache/wherry is mounted {word}" in finding(doctor(host, *mounted), verdict)
     assert "free" in finding(doctor(host, *with_mount("mount -t tmpfs -o size=1m none /var/cache")), "warning")
 
     host.run("install", "-d", "-m", "777", "/var/cache/wherry/entries")
