@@ -1,6 +1,7 @@
 #include "files.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
@@ -13,6 +14,8 @@ constexpr std::int32_t kVirtualRoot = 3;
 constexpr std::int32_t kOpenFolder = 2;
 constexpr std::int64_t kWrite = 1 << 6;
 constexpr std::int32_t kWasiBadDescriptor = 8;
+constexpr byte_t kUnknownType = 0;
+constexpr byte_t kCharacterDevice = 2;
 
 // What the guest's path_open in this thread has asked for, and what the kernel last said to it.
 thread_local bool only_reading = false;
@@ -38,12 +41,11 @@ std::int32_t wasi_errno(int error, std::int32_t otherwise) {
   }
 }
 
-// The guest knows the last preopen by the virtual root's number.
 struct Call {
   std::string name;
   wasm_func_t* original;
   std::vector<std::size_t> folder_arguments;
-  std::int32_t last_preopen;
+  const GuestFiles& guest;
 };
 
 std::vector<std::size_t> folder_arguments_of(const std::string& name) {
@@ -55,15 +57,25 @@ std::vector<std::size_t> folder_arguments_of(const std::string& name) {
   return {};
 }
 
+// The result begins with the file's type.
+void deny_terminal(wasm_memory_t* memory, const wasm_val_t* arguments) {
+  const std::int32_t fd = arguments[0].of.i32;
+  const auto result = static_cast<std::uint32_t>(arguments[1].of.i32);
+  if (fd > STDERR_FILENO || ::isatty(fd) != 0 || memory == nullptr || result >= wasm_memory_data_size(memory)) return;
+  if (auto& type = wasm_memory_data(memory)[result]; type == kCharacterDevice) type = kUnknownType;
+}
+
 wasm_trap_t* on_call(void* data, const wasm_val_vec_t* given, wasm_val_vec_t* results) {
   const Call& call = *static_cast<const Call*>(data);
-  if (call.name == "fd_prestat_get" && given->data[0].of.i32 == call.last_preopen) {
+  // The guest knows the last preopen by the virtual root's number.
+  const std::int32_t last_preopen = kVirtualRoot + static_cast<std::int32_t>(call.guest.preopens);
+  if (call.name == "fd_prestat_get" && given->data[0].of.i32 == last_preopen) {
     results->data[0] = WASM_I32_VAL(kWasiBadDescriptor);
     return nullptr;
   }
   std::vector<wasm_val_t> values(given->data, given->data + given->size);
   for (const std::size_t index : call.folder_arguments) {
-    if (values[index].of.i32 == kVirtualRoot) values[index].of.i32 = call.last_preopen;
+    if (values[index].of.i32 == kVirtualRoot) values[index].of.i32 = last_preopen;
   }
   // Wasmer reports this right for a folder, yet refuses to open one with it.
   if (call.name == "path_open" && (values[4].of.i32 & kOpenFolder) != 0) values[5].of.i64 &= ~kWrite;
@@ -75,15 +87,16 @@ wasm_trap_t* on_call(void* data, const wasm_val_vec_t* given, wasm_val_vec_t* re
   only_reading = false;
   std::int32_t& error = results->data[0].of.i32;
   if (trap == nullptr && error != 0) error = wasi_errno(open_error, error);
+  if (trap == nullptr && error == 0 && call.name == "fd_fdstat_get") deny_terminal(call.guest.memory, given->data);
   return trap;
 }
 
 }  // namespace
 
-wasm_func_t* corrected(wasm_store_t* store, const std::string& name, wasm_func_t* function, std::size_t preopens) {
+wasm_func_t* corrected(wasm_store_t* store, const std::string& name, wasm_func_t* function, const GuestFiles& guest) {
   const std::vector<std::size_t> folder_arguments = folder_arguments_of(name);
   if (folder_arguments.empty()) return function;
-  auto* call = new Call{name, function, folder_arguments, kVirtualRoot + static_cast<std::int32_t>(preopens)};
+  auto* call = new Call{name, function, folder_arguments, guest};
   return wasm_func_new_with_env(store, wasm_func_type(function), on_call, call,
                                 [](void* data) { delete static_cast<Call*>(data); });
 }

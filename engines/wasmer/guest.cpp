@@ -54,6 +54,8 @@ class Run {
     if (wasi_ != nullptr) wasi_env_initialize_instance(wasi_, store_, instance);
 
     wasm_instance_exports(instance, &exports_);
+    if (const auto index = find_export("memory", WASM_EXTERN_MEMORY))
+      files_.memory = wasm_extern_as_memory(exports_.data[*index]);
     if (func != kInitialize) trap = call(kInitialize);
     if (trap == nullptr) trap = call(func);
     return trap == nullptr ? Exit{} : ending(trap);
@@ -79,6 +81,7 @@ class Run {
   }
 
   wasm_extern_vec_t link(const RuntimeContext& context) {
+    files_.preopens = context.options().preopens.size();
     bool needs_wasi = false;
     for (const wasm_importtype_t* import : items(import_types_)) {
       const std::string from = text_of(wasm_importtype_module(import));
@@ -104,7 +107,7 @@ class Run {
       imports.data[i] = wasm_func_as_extern(
           name == "proc_exit"
               ? wasm_func_new_with_env(store_, wasm_functype_new_1_0(wasm_valtype_new_i32()), proc_exit, this, nullptr)
-              : corrected(store_, name, wasm_extern_as_func(imports.data[i]), context.options().preopens.size()));
+              : corrected(store_, name, wasm_extern_as_func(imports.data[i]), files_));
     }
     return imports;
   }
@@ -139,6 +142,7 @@ class Run {
   wasm_exporttype_vec_t export_types_{};
   wasm_extern_vec_t exports_{};
   wasi_env_t* wasi_ = nullptr;
+  GuestFiles files_;
   std::optional<Exit> exit_;
 };
 

@@ -133,6 +133,10 @@ def test_a_logging_program_gets_both_streams(tasks, host, program):
     assert (folder / "err").read_text() == "oops\n"
 
 
+def test_a_fifo_is_not_taken_for_a_terminal(tasks):
+    assert tasks.run(PROBE, "tty").stdout == "no terminal\n"
+
+
 @both_kinds
 def test_a_terminal_carries_input_and_both_outputs(tasks, program):
     task = tasks.start(program, "tty", "warn", "ready", "line", spec=TERMINAL)
