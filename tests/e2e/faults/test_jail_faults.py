@@ -84,6 +84,10 @@ def test_a_failing_call_never_leaves_a_looser_jail(tasks, host, call):
         if task.pid:
             assert confinement(host, task) == expected, f"after the failure of call {turn}"
             task.delete()
+        elif (task.bundle / "wherry.json").exists():
+            # The same turn came up in the clean-up. containerd runs `delete` after every failed Create.
+            pod.log.wait_for(f'Input/output error" container={task.id}')
+            task.run_shim("delete")
         assert task.stdout.so_far() == ""
         tasks.forget(task)
         if not injected():
