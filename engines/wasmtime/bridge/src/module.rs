@@ -3,13 +3,14 @@
 
 use crate::ffi::{Status, status};
 use crate::guest::{Guest, GuestSpec};
+use futures::FutureExt;
+use std::pin::pin;
 use tokio::runtime::Builder;
 use wasmtime::{AsContextMut, Caller, Extern, Linker, Result, bail};
 use wasmtime_c_api::WasmtimeStoreData;
 use wasmtime_wasi::p1::types::Ciovec;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1, poll_oneoff};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
-use wasmtime_wasi::runtime::in_tokio;
 use wasmtime_wasi::{WasiCtx, WasiView};
 use wiggle::{GuestMemory, GuestPtr};
 
@@ -105,7 +106,11 @@ pub extern "C" fn wherry_link_wasi(linker: &mut Linker<WasmtimeStoreData>, guest
             wasi.call(caller, |wasi, memory| runtime.block_on(poll_oneoff(wasi, memory, a, b, c, d)))
         })?;
         linker.func_wrap(MODULE, "fd_write", move |caller: Caller<'_, _>, a, b, c, d| {
-            wasi.call(caller, |wasi, memory| in_tokio(fd_write(wasi, memory, [a, b, c, d])))
+            wasi.call(caller, |wasi, memory| {
+                // Writes block this thread, so entering the runtime is nearly always for nothing.
+                let mut writing = pin!(fd_write(wasi, memory, [a, b, c, d]));
+                writing.as_mut().now_or_never().unwrap_or_else(|| runtime.block_on(writing))
+            })
         })?;
         Ok(())
     })
