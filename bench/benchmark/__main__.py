@@ -26,7 +26,6 @@ IN_ORDER: list[Measure] = [
     starts.warm,
     starts.cold,
     starts.pods,
-    density.memory,
     serving.http,
     serving.replicas,
     execution.compute,
@@ -36,6 +35,7 @@ IN_ORDER: list[Measure] = [
     density.scale,
     sizes.sizes,
     sizes.tool,
+    density.memory,  # Last, since a machine is slow for a while after gigabytes are freed.
 ]
 MEASURES = {measure.__name__: measure for measure in IN_ORDER}
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <functional>
 #include <future>
+#include <thread>
 
 #include "shim.h"
 #include "sys/fail.h"
@@ -64,8 +65,8 @@ void with_shim(const Plan& plan, const Bundle& bundle, const std::function<void(
   delete_shim(plan, bundle);
 }
 
-// The shim's private memory, resident or swapped, in KiB. Connect needs a task to ask about.
-double shim_memory(const Plan& plan, TaskClient& client) {
+// Runs a task that is not timed, and returns the shim's pid, for which Connect needs a task to ask about.
+std::uint32_t warm_up(const Plan& plan, TaskClient& client) {
   const Bundle bundle(plan, plan.containers.front(), "tasks");
   const auto task = request_for(bundle);
   client.call("Create", bundle.create_request());
@@ -73,6 +74,12 @@ double shim_memory(const Plan& plan, TaskClient& client) {
   client.call("Start", task);
   await_success(client, bundle, task);
   client.call("Delete", task);
+  return pid;
+}
+
+// A shim's private memory once it has come to rest, resident or swapped, in KiB.
+double resting_memory(std::uint32_t pid) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(400));
   const std::string status = read_file(text("/proc/{}/status", pid));
   const auto field = [&](std::string_view name) { return std::stod(status.substr(status.find(name) + name.size())); };
   return field("RssAnon:") + field("VmSwap:");
@@ -128,10 +135,10 @@ void run_in_one_shim(const Plan& plan, Samples& samples) {
     std::vector<TaskClient> clients;
     clients.reserve(plan.containers.size());
     while (clients.size() < plan.containers.size()) clients.emplace_back(plan, endpoint);
-    samples.add("memory", shim_memory(plan, clients.front()));
+    const auto shim = warm_up(plan, clients.front());
     take_turns(plan, samples,
                [&](std::size_t worker, const Bundle& bundle) { run_task(clients[worker], bundle, samples); });
-    samples.add("memory", shim_memory(plan, clients.front()));
+    samples.add("memory", resting_memory(shim));
   });
 }
 

@@ -80,6 +80,7 @@ def tool(contenders: Contenders) -> Iterator[Row]:
 
         node.host.run(BIN / "wherry", "cache", "warm", tiny)
         yield Row("`wherry cache warm`, already cached", "ms", {OURS: median("cache", "warm", tiny)})
-        others = "cache list", "cache prune", "doctor", "install --dry-run", "uninstall --dry-run", "completion bash"
-        for words in others:
+        yield Row("`wherry install --dry-run`", "ms", {OURS: median("install", "--dry-run")})
+        node.host.run(BIN / "wherry", "install")
+        for words in "uninstall --dry-run", "doctor", "cache list", "cache prune", "completion bash":
             yield Row(f"`wherry {words}`", "ms", {OURS: median(*words.split())})

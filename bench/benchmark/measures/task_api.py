@@ -72,5 +72,5 @@ def leak(contenders: Contenders) -> Iterator[Row]:
     with new_node() as node:
         containers = [node.record(shim, guests.layer_image(guests.hello())) for _ in range(PARALLEL)]
         for tasks in (count // 10, count):
-            _, after = node.drive("one-shim", shim, containers, tasks)["memory"]
+            (after,) = node.drive("one-shim", shim, containers, tasks)["memory"]
             yield Row(f"A shim's private memory after {tasks:,} tasks", "MiB", {shim.name: after / 1024})
