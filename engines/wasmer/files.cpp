@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <vector>
@@ -52,7 +54,7 @@ std::vector<std::size_t> folder_arguments_of(const std::string& name) {
   if (name == "path_symlink") return {2};
   if (name == "path_rename") return {0, 3};
   if (name == "path_link") return {0, 4};
-  if (name == "fd_read" || name == "fd_write") return {};
+  if (name == "fd_read") return {};
   if (name.starts_with("path_") || name.starts_with("fd_")) return {0};
   return {};
 }
@@ -63,6 +65,20 @@ void deny_terminal(wasm_memory_t* memory, const wasm_val_t* arguments) {
   const auto result = static_cast<std::uint32_t>(arguments[1].of.i32);
   if (fd > STDERR_FILENO || ::isatty(fd) != 0 || memory == nullptr || result >= wasm_memory_data_size(memory)) return;
   if (auto& type = wasm_memory_data(memory)[result]; type == kCharacterDevice) type = kUnknownType;
+}
+
+// An empty write first waits for the one before it. It also overwrites the count, which is put back.
+void await_write(const Call& call, std::vector<wasm_val_t> values) {
+  if (values[0].of.i32 <= STDERR_FILENO || call.guest.memory == nullptr) return;
+  byte_t* count = wasm_memory_data(call.guest.memory) + static_cast<std::uint32_t>(values.back().of.i32);
+  std::array<byte_t, sizeof(std::uint32_t)> written{};
+  std::copy_n(count, written.size(), written.begin());
+  values[2].of.i32 = 0;
+  const wasm_val_vec_t arguments{values.size(), values.data()};
+  wasm_val_t error = WASM_INIT_VAL;
+  wasm_val_vec_t results{1, &error};
+  wasm_func_call(call.original, &arguments, &results);
+  std::ranges::copy(written, count);
 }
 
 wasm_trap_t* on_call(void* data, const wasm_val_vec_t* given, wasm_val_vec_t* results) {
@@ -86,9 +102,15 @@ wasm_trap_t* on_call(void* data, const wasm_val_vec_t* given, wasm_val_vec_t* re
   wasm_trap_t* trap = wasm_func_call(call.original, &arguments, results);
   only_reading = false;
   std::int32_t& error = results->data[0].of.i32;
-  if (trap == nullptr && error != 0) error = wasi_errno(open_error, error);
-  if (trap == nullptr && error == 0 && call.name == "fd_fdstat_get") deny_terminal(call.guest.memory, given->data);
-  return trap;
+  if (trap != nullptr) return trap;
+  if (error != 0) {
+    error = wasi_errno(open_error, error);
+  } else if (call.name == "fd_fdstat_get") {
+    deny_terminal(call.guest.memory, given->data);
+  } else if (call.name == "fd_write" || call.name == "fd_pwrite") {
+    await_write(call, std::move(values));
+  }
+  return nullptr;
 }
 
 }  // namespace

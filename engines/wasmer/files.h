@@ -3,6 +3,7 @@
 // It opens every file for writing too, which fails on a read-only volume and copies the file out of the image's layer,
 // and it reports most failures as EPERM or EIO. Its descriptor 3 is a virtual root named "/" in which nothing can be
 // created, and which Go and many others would take for the real one. It calls every standard stream a terminal.
+// It leaves a write to a file to another thread, which an exit would cut short.
 #pragma once
 
 #include "api.h"

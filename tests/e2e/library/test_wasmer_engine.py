@@ -1,5 +1,7 @@
 """The corrections that the Wasmer shim makes to Wasmer's WASI."""
 
+import os
+
 import pytest
 
 from support.deps import ROOT
@@ -43,3 +45,11 @@ def test_a_read_only_preopen_that_cannot_be_protected_is_refused(tasks):
     done = tasks.run(PROBE, options={"preopens": ["/:ro", "/bin"]})
     assert (done.returncode, done.stdout) == (1, "")
     assert "cannot keep it read-only" in done.stderr
+
+
+def test_a_write_just_before_the_exit_reaches_the_file(tasks):
+    one_cpu = {"linux": {"resources": {"cpu": {"cpus": str(min(os.sched_getaffinity(0)))}}}}
+    for _ in range(30):
+        task = tasks.start(PROBE, "write", "/note", "last words", spec=one_cpu)
+        assert task.finish().returncode == 0
+        assert (task.rootfs / "note").read_text() == "last words"
