@@ -27,7 +27,7 @@ class Cache:
         self.options = {"cache_dir": str(folder), "wait_for_compile": True, "log_level": "debug"}
 
     def entries(self):
-        return set((self.folder / "entries").glob("[!.]*"))
+        return set((self.folder / "entries").glob("*"))
 
     def run(self, module, **options):
         """Runs the module to a good end, and returns the shim's log."""
