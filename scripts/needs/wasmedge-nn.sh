@@ -12,5 +12,5 @@ provide() {
   build_wasmedge "$1/tree" wasmedgePluginWasiNN -DWASMEDGE_USE_LLVM=OFF -DWASMEDGE_PLUGIN_WASI_NN_BACKEND=PyTorch \
     -DCMAKE_PROJECT_WasmEdge_INCLUDE="$1/unity.cmake"
   install -D -t "$1/plugins" "$1/tree/plugins/wasi_nn/libwasmedgePluginWasiNN.so"
-  rm -rf "$1/tree" "$1/unity.cmake"
+  rm -rf "$1/tree" "$1/tree.src" "$1/unity.cmake"
 }
