@@ -34,3 +34,9 @@ apt_install() {
     apt-get install -y -q --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
   ) 9>"$WHERRY_DEPS/apt.lock" >&2 || die "cannot install ${missing[*]}"
 }
+
+# Usage: copy_crate NAME VERSION FOLDER. Needs cargo on PATH.
+copy_crate() {
+  (cd / && cargo info "$1@$2" >/dev/null)
+  cp -rpT "$(find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$1-$2" -maxdepth 0 | sed -n 1p)" "$3"
+}

@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2034
-# Wasmer's C API as a static library, with its headers. The crate's own lock file pins what it depends on.
+# Wasmer's C API as a static library, with its headers, and without its WASI. The crate's own lock file pins what it
+# depends on. It gains wherry_wasmer_set_stack_size, because the C API cannot change a guest's stack of 1 MiB.
 packages=(build-essential cmake pkg-config)
-version=7.4.2
+wasmer=7.4.2
+version=$wasmer-2
 
 provide() {
   local rust work=$WHERRY_DEPS/wasmer-work
@@ -10,13 +12,18 @@ provide() {
   source "$rust/env"
 
   # The crate's build script writes beside its sources, and insists on a folder named `target`.
-  mkdir -p "$work"
+  copy_crate wasmer-c-api "$wasmer" "$work"
   cd "$work" || return
-  cargo info "wasmer-c-api@$version" >/dev/null
-  cp -rpT "$(find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"wasmer-c-api-$version" -maxdepth 0 | sed -n 1p)" .
-  # Guests run Cranelift's code, so optimising the 450 crates around it further would buy little.
+  cat >>src/lib.rs <<'RUST'
+
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_wasmer_set_stack_size(bytes: usize) {
+    wasmer_api::sys::vm::set_stack_size(bytes)
+}
+RUST
+  # Guests run Cranelift's code, so optimising the crates around it further would buy little.
   CARGO_TARGET_DIR=$work/target CARGO_PROFILE_RELEASE_OPT_LEVEL=1 cargo rustc --release --locked --lib \
-    --crate-type staticlib --no-default-features --features cranelift,wasi,wat
+    --crate-type staticlib --no-default-features --features cranelift,wat -- --cap-lints allow
   install -D -m 644 -t "$1/include" wasm.h wasmer.h
   install -D -m 644 -t "$1/lib" target/release/libwasmer.a
   rm -rf "$work"
