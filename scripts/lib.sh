@@ -40,3 +40,18 @@ copy_crate() {
   (cd / && cargo info "$1@$2" >/dev/null)
   cp -rpT "$(find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$1-$2" -maxdepth 0 | sed -n 1p)" "$3"
 }
+
+# Prints the Debian mirror that apt uses.
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands this.
+  local list=(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Identifier: Packages')
+  [ -n "$("${list[@]}")" ] || apt-get update -qq >&2
+  "${list[@]}" | sed -n 1p | grep . || die "apt has no Debian mirror among its sources"
+}
+
+# Usage: make_debian_root SUITE FOLDER PACKAGES. The root has the essential packages too, which apt is not among.
+make_debian_root() {
+  local mirror
+  mirror=$(debian_mirror)
+  mmdebstrap --quiet --mode=root --variant=essential --include="$3" --aptopt='APT::Sandbox::User "root"' "$1" "$2" "$mirror"
+}
