@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry::bench {
 

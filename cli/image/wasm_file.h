@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/content.h"
-#include "oci/wasm_sections.h"
+#include "wherry/wasm.h"
 
 namespace wherry::cli {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "sys/fd.h"
 #include "wherry/blob.h"
+#include "wherry/fd.h"
 
 namespace wherry::cli {
 

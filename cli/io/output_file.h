@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "sys/draft.h"
+#include "wherry/draft.h"
 
 namespace wherry::cli {
 

@@ -11,7 +11,7 @@
 #include "node/commands.h"
 #include "node/runtimes.h"
 #include "oci/json.h"
-#include "oci/option_values.h"
+#include "options/option_values.h"
 
 namespace wherry::cli {
 namespace {

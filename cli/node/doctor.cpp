@@ -244,7 +244,6 @@ class Doctor {
     for (const auto& [engine, options] : options_) {
       if (engine != shim->engine) continue;
       std::vector<std::string> args{shim->path, "plugins", options.cache_dir};
-      args.insert(args.end(), options.plugin_dirs.begin(), options.plugin_dirs.end());
       const std::string listing = output_of(args);
       if (listing.empty()) ok("plugin", "WasmEdge has no plugins from the host");
       for (const auto line : split(listing, '\n')) {

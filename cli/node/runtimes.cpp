@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "oci/options.h"
+#include "options/options.h"
 #include "sys/fail.h"
 
 namespace wherry::cli {
@@ -23,7 +23,7 @@ std::vector<Runtime> find_runtimes(const ContainerdConfig& config, const std::ve
 
 Options options_of(const ContainerdConfig& config, const std::string& runtime) {
   try {
-    return parse_options(config.runtime_options(runtime));
+    return parse_library_options(config.runtime_options(runtime));
   } catch (const Error& error) {
     fail(error.code(), "the runtime {}: {}", runtime, error.what());
   }

@@ -15,7 +15,6 @@ else()
 endif()
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/need wabt OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 find_package(wabt REQUIRED)
-include(../common/Common.cmake)
 
 set(helpers ${CMAKE_INSTALL_LIBEXECDIR}/wherry)
 file(RELATIVE_PATH helpers_from_shim ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/wherry)
@@ -65,4 +64,3 @@ wasmedge_helper(compile ${WASMEDGE_LIBRARY} compiler.cpp)
 wasmedge_helper(
   run ${WASMEDGE_RUN_LIBRARY} runner.cpp child.cpp guest.cpp host_plugins.cpp network.cpp plugin.cpp
   plugins.cpp preload.cpp read_only.cpp stack.cpp wasi.cpp)
-target_link_libraries(wherry-wasmedge-run PRIVATE engines_common)

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "common/network_policy.h"
 #include "interpose.h"
+#include "wherry/network_policy.h"
 
 namespace wherry::wasmedge {
 namespace {

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <limits>
 
+#include "options.h"
+
 namespace wherry {
 namespace {
 
@@ -78,16 +80,16 @@ Capacity plan_capacity(const RuntimeContext& context, const Shape& shape, bool s
   Capacity capacity;
   capacity.server = {
       .connections = connections_by_descriptors(),
-      .instances = at_most(chosen(options.http_max_concurrency, kDefaultInstances), kMostInstances),
+      .instances = at_most(chosen(options.get(http::kMaxConcurrency), kDefaultInstances), kMostInstances),
       .requests_per_instance =
-          chosen(options.http_requests_per_instance, shape.outline.concurrent ? kConcurrentReuse : 1),
-      .queue_length = options.http_queue_length,
+          chosen(options.get(http::kRequestsPerInstance), shape.outline.concurrent ? kConcurrentReuse : 1),
+      .queue_length = options.get(http::kQueueLength),
       .connection_buffer = 512 * kKiB,
       .request_overhead = kRequestOverhead,
       .instance_initial_memory = resources.memories * resources.largest_memory_pages * kWasmPage,
-      .queue_timeout_ms = milliseconds(options.http_queue_timeout),
-      .header_timeout_ms = milliseconds(options.http_header_timeout),
-      .idle_timeout_ms = milliseconds(options.http_idle_timeout),
+      .queue_timeout_ms = milliseconds(options.get(http::kQueueTimeout)),
+      .header_timeout_ms = milliseconds(options.get(http::kHeaderTimeout)),
+      .idle_timeout_ms = milliseconds(options.get(http::kIdleTimeout)),
       .linger_ms = 500,
       .time_slice_ms = 5,
   };

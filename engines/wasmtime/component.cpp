@@ -10,20 +10,19 @@
 #include <wasmtime/component/component.hh>
 
 #include "capacity.h"
-#include "common/network_policy.h"
 #include "config.h"
 #include "errors.h"
 #include "guest.h"
 #include "listener.h"
 #include "program.h"
 #include "wherry/log.h"
+#include "wherry/network_policy.h"
+#include "wherry/system.h"
 
 namespace wherry {
 namespace {
 
 using wasmtime::component::Component;
-
-void tell_user(const std::string& line) { static_cast<void>(std::fputs((line + "\n").c_str(), stderr)); }
 
 // The places that OpenSSL and Go read on the common distributions, and those that the container names.
 std::vector<std::string> certificate_paths(const RuntimeContext& context) {
@@ -46,9 +45,11 @@ bridge::Network callbacks_of(NetworkPolicy& network) {
       .enabled = network.enabled(),
       .restricted = network.restricted(),
       .policy = &network,
-      .may_resolve = [](void* policy, bridge::Text name) { return self(policy)->may_resolve(view(name)); },
-      .resolved = [](void* policy, bridge::Text name,
-                     const bridge::Address* address) { self(policy)->resolved(view(name), *address); },
+      .may_resolve =
+          [](void* policy, bridge::Text name) {
+            return self(policy)->look_up(view(name)).status != Lookup::Status::Denied;
+          },
+      .resolved = [](void* /*policy*/, bridge::Text /*name*/, const bridge::Address* /*address*/) {},
       .may_connect = [](void* policy, bridge::Text name, const bridge::Address* address,
                         std::uint16_t port) { return self(policy)->may_connect(view(name), *address, port); },
   };

@@ -1,4 +1,5 @@
 // containerd-shim-wasmtime-v1
+#include "../shipped_options.h"
 #include "compile.h"
 #include "program.h"
 #include "wherry/shim_main.h"
@@ -12,7 +13,19 @@ class Wasmtime final : public Engine {
     return {.name = "wasmtime",
             .version = WHERRY_WASMTIME_VERSION,
             .runs_components = true,
-            .compilation = Compilation::Required};
+            .compilation = Compilation::Required,
+            .enforces = {.preopens = true, .network = true, .allowed_hosts = true},
+            .imports = {{"wasi_snapshot_preview1"},
+                        {"wasi_unstable"},
+                        {"wasi:cli/*"},
+                        {"wasi:clocks/*"},
+                        {"wasi:filesystem/*"},
+                        {"wasi:http/*"},
+                        {"wasi:io/*"},
+                        {"wasi:random/*"},
+                        {"wasi:sockets/*"}},
+            .options = http::options(),
+            .ignored_options = shipped_options()};
   }
 
   std::string compiler_settings(const Options& /*options*/) const override { return kCompiledFormat; }

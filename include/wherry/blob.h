@@ -21,7 +21,8 @@ class Blob {
   std::size_t size() const;
   Bytes bytes() const;
 
-  // For libraries that want a file name. It resolves in Engine::compile and Engine::prepare, not in Engine::run.
+  // For libraries that want a file name. It resolves in Engine::compile and prepare, and in load given
+  // Needs::blob_paths.
   std::string path() const;
 
  private:

@@ -1,7 +1,7 @@
 // What a shim author implements. The library does the rest: containerd's protocol, images, the cache and the jail.
 //
-// The methods run in different processes, so no state passes between them except from prepare() to run(). Keep the
-// constructor, info() and compiler_settings() cheap: they run in every shim. Report failures by throwing Error.
+// The methods run in different processes, so state passes only from prepare() to load() to run(). Keep the constructor
+// and the const methods cheap: they run in every shim. Report failures by throwing Error.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +25,19 @@ enum class Compilation : std::uint8_t {
   Background,  // A guest starts without compiled code the first time, unless the options say to wait.
 };
 
+// The options that an engine holds its guests to. A container that sets one of the others is refused.
+struct Enforced {
+  bool preopens = false;
+  bool network = false;
+  bool allowed_hosts = false;
+};
+
+// What a guest may import: the name of a module, or of a component's interface. A final `*` stands for any ending.
+struct ProvidedImport {
+  std::string name;
+  std::string plugin{};  // What must be installed for it, if it is not built in.
+};
+
 struct EngineInfo {
   std::string name;  // As in `io.containerd.NAME.v1`.
   std::string version;
@@ -36,15 +49,30 @@ struct EngineInfo {
   // path starts at the folder of the shim's executable. Empty means the shim's executable itself.
   std::string runner{};
   std::string compiler{};
+
+  Enforced enforces{};
+  std::vector<ProvidedImport> imports{};
+
+  // The engine's own options, and those of other engines that may share its options file or its pods' annotations.
+  std::vector<AnyOption> options{};
+  std::vector<AnyOption> ignored_options{};
+};
+
+// A part of an image that is compiled and cached by itself.
+struct Artifact {
+  std::string name;                 // For RuntimeContext::artifacts.
+  std::vector<std::size_t> layers;  // Its inputs, by their place in Oci::layers.
 };
 
 struct CompileInput {
   std::string name;  // A layer's title or digest, for messages.
   Blob blob;
+  std::string media_type{};  // Empty for a file.
 };
 
 struct CompileJob {
-  // The Wasm to run. For a component, the image's other components follow.
+  // An Artifact's layers. By default the Wasm to run, then for a component the image's other components, and then the
+  // layers of the engine's own types.
   std::vector<CompileInput> inputs;
   Options options;
   int output_fd = -1;  // An empty file for the compiled code.
@@ -52,9 +80,10 @@ struct CompileJob {
   void write(Bytes code) const;
 };
 
-// What the jail must add to the container for the engine's sake.
+// What the jail must provide for the engine's sake.
 struct Needs {
-  bool cpu_info = false;  // /proc/cpuinfo and /sys/devices/system/cpu, read-only.
+  bool cpu_info = false;    // /proc/cpuinfo and /sys/devices/system/cpu, read-only.
+  bool blob_paths = false;  // Blob::path() resolves in load(), which then has a thread of its own and no other files.
 };
 
 struct Exit {
@@ -67,6 +96,16 @@ struct Trap {
 };
 
 using Outcome = std::variant<Exit, Trap>;
+
+// A line of `wherry doctor`.
+struct Finding {
+  enum class Level : std::uint8_t { Ok, Warning, Fault };
+
+  Level level = Level::Ok;
+  std::string subject;  // One word, such as "plugin".
+  std::string text;
+  std::string remedy{};
+};
 
 class Engine {
  public:
@@ -81,18 +120,29 @@ class Engine {
   // the proposals and the CPU's features.
   virtual std::string compiler_settings(const Options& /*options*/) const { return {}; }
 
+  // Splits an image into parts that are compiled separately. None means that it is compiled as one. This runs as root,
+  // so go by the layers' descriptors and parse no content.
+  virtual std::vector<Artifact> artifacts(const Oci& /*image*/) const { return {}; }
+
   // Runs as nobody, with no network and no files but an empty, private /tmp, its working directory. Libraries must be
   // loaded already. An Error fails the container's creation.
   virtual void compile(const CompileJob& /*job*/) {}
 
-  // Runs as root in the container's namespaces and cgroup while the host's files are still visible. Load compiled code
-  // and host libraries here; open no path that the container names and run no guest code. An Error fails the
-  // container's creation, except that Code::DataLoss has the source compiled afresh, once.
+  // Runs as root in the container's namespaces and cgroup while the host's files are still visible. Load the host's
+  // libraries here. Open no path that the container names, and parse neither the guest nor its compiled code. An Error
+  // fails the container's creation.
   virtual Needs prepare(const RuntimeContext& /*context*/) { return {}; }
+
+  // Runs fully confined. Load the compiled code or the source here, and run no guest code. An Error fails the
+  // container's creation, except that Code::DataLoss has the source compiled afresh, once.
+  virtual void load(const RuntimeContext& /*context*/) {}
 
   // Runs fully confined, with the container's root, working directory and stdio. An Error goes to the container's
   // stderr, and the task exits with 1. The process ends on return without running destructors.
   virtual Outcome run(const RuntimeContext& context) = 0;
+
+  // What `wherry doctor` should say of this node. Runs on the host, in the runner's executable.
+  virtual std::vector<Finding> diagnose(const Options& /*options*/) { return {}; }
 };
 
 }  // namespace wherry

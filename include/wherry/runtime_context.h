@@ -68,6 +68,7 @@ class RuntimeContext {
     std::optional<Blob> compiled;
     Options options;
     Limits limits;
+    std::map<std::string, Blob> artifacts{};
   };
 
   explicit RuntimeContext(Parts parts) : parts_(std::move(parts)) {}
@@ -83,6 +84,9 @@ class RuntimeContext {
 
   // What Engine::compile wrote for this source. It is the only native code that an engine may load as a guest.
   const std::optional<Blob>& compiled() const { return parts_.compiled; }
+
+  // The same for each of Engine::artifacts, by its name.
+  const std::map<std::string, Blob>& artifacts() const { return parts_.artifacts; }
 
   const Options& options() const { return parts_.options; }
   const Limits& limits() const { return parts_.limits; }

@@ -99,7 +99,7 @@ void CodeCache::compile_unless_under_way() {
 
 int background_main(const Engine& engine) {
   const auto request = decode<pb::CompileRequest>(enter_role(kBackgroundRole));
-  const Settings settings(request.options(), to_map(request.annotations()));
+  const Settings settings(engine.info(), request.options(), to_map(request.annotations()));
   Executables executables;
   try {
     CodeCache(engine, executables, settings, take_inputs(request)).compile_unless_under_way();

@@ -128,7 +128,8 @@ Blob run_compiler(Executables& executables, const EngineInfo& engine, const Sett
 
 int compiler_main(Engine& engine) {
   const auto request = decode<pb::CompileRequest>(enter_role(kCompilerRole));
-  CompileJob job{{}, parse_options(request.options(), to_map(request.annotations())), request.output_fd()};
+  CompileJob job{
+      {}, parse_options(engine.info(), request.options(), to_map(request.annotations())), request.output_fd()};
   for (auto& input : take_inputs(request)) job.inputs.push_back({std::move(input.name), std::move(input.blob)});
   confine_compiler(job.options);
   try {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oci/options.h"
+#include "options/options.h"
 #include "rpc/roles.h"
 #include "wherry/engine.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "sys/draft.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/sha256.h"
+#include "wherry/draft.h"
 #include "wherry/log.h"
 
 namespace wherry {

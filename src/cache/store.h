@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "sys/fd.h"
 #include "wherry/blob.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

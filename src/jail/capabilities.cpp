@@ -6,7 +6,7 @@
 #include <array>
 
 #include "sys/fail.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 namespace {

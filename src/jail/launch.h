@@ -9,7 +9,7 @@
 #include "jail/cgroup/container_cgroup.h"
 #include "jail/hooks.h"
 #include "jail/program.h"
-#include "oci/options.h"
+#include "options/options.h"
 #include "rpc/roles.h"
 
 namespace wherry {

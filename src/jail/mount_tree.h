@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jail/mount_options.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "oci/spec.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

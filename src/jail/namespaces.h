@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "oci/spec.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

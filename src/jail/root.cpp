@@ -7,7 +7,7 @@
 
 #include "jail/mount_tree.h"
 #include "jail/mounts.h"
-#include "oci/option_values.h"
+#include "options/option_values.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/root_view.h"

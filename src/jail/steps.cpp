@@ -13,7 +13,7 @@
 #include "jail/signals.h"
 #include "jail/threads.h"
 #include "jail/user_namespace.h"
-#include "oci/options.h"
+#include "options/options.h"
 #include "rpc/messages.h"
 #include "rpc/roles.h"
 #include "source/entrypoint.h"
@@ -69,7 +69,7 @@ class Jail {
         shim_(shim),
         spec_(parse_spec(request.spec(), request.bundle())),
         process_(is_exec() ? parse_exec_process(request.process(), spec_.process) : spec_.process),
-        options_(parse_options(request.options(), spec_.annotations)),
+        options_(parse_options(engine.info(), request.options(), spec_.annotations)),
         proc_(open_file("/proc", O_PATH | O_DIRECTORY)) {}
 
   // Returns at the moment that the guest is to run, with what it needs. Unset means the pod's pause.

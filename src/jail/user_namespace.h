@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oci/spec.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

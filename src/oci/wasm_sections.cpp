@@ -1,13 +1,11 @@
-#include "oci/wasm_sections.h"
-
 #include <set>
 
 #include "sys/fail.h"
+#include "wherry/wasm.h"
 
 namespace wherry {
 namespace {
 
-constexpr std::size_t kHeaderSize = 8;
 constexpr std::size_t kMaxNames = 1'000'000;  // The engines' own limit on imports, and on exports.
 
 constexpr std::uint8_t kModuleImportSection = 2;
@@ -40,9 +38,11 @@ class Reader {
     refuse("a number is too long");
   }
 
-  Reader section() {
+  WasmSection section() {
+    const Bytes start = rest_;
+    const std::uint8_t id = byte();
     const Bytes content = take(number());
-    return {content, offset_ - content.size()};
+    return {id, content, start.first(start.size() - rest_.size())};
   }
 
   // Each item takes at least a byte, so a false count ends at the section's end.
@@ -196,18 +196,21 @@ std::string read_component_export(Reader& reader) {
 
 }  // namespace
 
-WasmInterface read_interface(Bytes wasm) {
+void for_each_section(Bytes wasm, const std::function<void(const WasmSection&)>& visit) {
   const Format format = format_of(wasm);
   if (format != Format::Module && format != Format::Component) {
     fail(Code::InvalidArgument, "not a binary Wasm module or component");
   }
-  const bool component = format == Format::Component;
+  for (Reader file(wasm.subspan(kWasmHeaderSize), kWasmHeaderSize); !file.at_end();) visit(file.section());
+}
 
+WasmInterface read_interface(Bytes wasm) {
+  const bool component = format_of(wasm) == Format::Component;
   WasmInterface interface;
   std::set<std::string_view> modules;
-  for (Reader file(wasm.subspan(kHeaderSize), kHeaderSize); !file.at_end();) {
-    const std::uint8_t id = file.byte();
-    Reader section = file.section();
+  for_each_section(wasm, [&](const WasmSection& found) {
+    const std::uint8_t id = found.id;
+    Reader section(found.content, found.content.data() - wasm.data());
     if (component && id == kComponentImportSection) {
       section.each([&] { add_name(interface.imports, read_component_import(section)); });
     } else if (component && id == kComponentExportSection) {
@@ -220,10 +223,10 @@ WasmInterface read_interface(Bytes wasm) {
     } else if (!component && id == kModuleExportSection) {
       section.each([&] { add_name(interface.exports, read_module_export(section)); });
     } else {
-      continue;
+      return;
     }
     if (!section.at_end()) section.refuse("a section is longer than its content");
-  }
+  });
   return interface;
 }
 

@@ -17,7 +17,7 @@
 #include <string_view>
 
 #include "sys/deadline.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -24,10 +24,10 @@ std::string options_text(const pb::Any& options) {
 
 Settings read_settings(const Node& node, const pb::CreateRequest& request, const Spec& spec,
                        const Cancellation& cancellation) {
-  if (!is_runc_options(request.options())) return {options_text(request.options()), spec.annotations};
+  if (!is_runc_options(request.options())) return {node.engine_info, options_text(request.options()), spec.annotations};
   // A task's options hide the runtime's, which still hold: they may be what forbids native code.
   const auto record = Containerd(node.containerd_address, node.name_space, &cancellation).container(request.id());
-  Settings settings(record ? options_text(record->runtime().options()) : "", spec.annotations);
+  Settings settings(node.engine_info, record ? options_text(record->runtime().options()) : "", spec.annotations);
   const auto runc = decode<pb::RuncOptions>(request.options().value());
   settings.options.systemd_cgroup |= runc.systemd_cgroup();
   if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc.binary_name();

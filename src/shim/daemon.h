@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "sys/fd.h"
 #include "wherry/engine.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -31,6 +31,7 @@ class JailedWorkload : public Workload {
         find_source_(std::move(find_source)),
         cgroup_(cgroups_path_of(node, plan_)) {
     check_jail_support(plan_.spec, plan_.settings.options);
+    if (find_source_) require_enforced(node.engine_info, plan_.settings.options);
   }
 
   void create(Launched& first, bool terminal, const Cancellation& cancellation) override {

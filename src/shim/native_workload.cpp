@@ -11,7 +11,9 @@ namespace {
 Record record_of(const Node& node, const Blueprint& blueprint) {
   const Options& options = blueprint.settings.options;
   if (!options.allow_native) {
-    fail(Code::PermissionDenied, "the container's command is a native program, and the option allow_native is false");
+    fail(Code::PermissionDenied,
+         "the container's command is a native program, and the option allow_native is false, as it is by default on a "
+         "node that sets network or allowed_hosts");
   }
   // crun takes that for the root cgroup, and freezes the whole node when it cleans up.
   if (blueprint.spec.cgroups_path == "") {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "jail/cgroup/cgroup.h"
-#include "oci/options.h"
+#include "options/options.h"
 #include "rpc/roles.h"
 #include "shim/stdio_files.h"
 #include "wherry/engine.h"

@@ -49,7 +49,7 @@ void check_runnable(const Source& source, const EngineInfo& engine) {
     fail(Code::ResourceExhausted, "{} has {} bytes, over the limit of {}", name, wasm.size(), kMaxWasmSize);
   }
   if (format == Format::Component && !engine.runs_components) {
-    fail(Code::InvalidArgument, "{} is a component, which {} cannot run; use the runtime io.containerd.wasmtime.v1",
+    fail(Code::InvalidArgument, "{} is a component, which {} cannot run; `wherry inspect` names the runtimes that can",
          name, engine.name);
   }
 }

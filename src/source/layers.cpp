@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "oci/wasm_sections.h"
 #include "sys/files.h"
+#include "wherry/wasm.h"
 
 namespace wherry {
 

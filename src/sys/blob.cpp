@@ -6,6 +6,7 @@
 
 #include "sys/fail.h"
 #include "sys/files.h"
+#include "wherry/wasm.h"
 
 namespace wherry {
 
@@ -39,16 +40,19 @@ Bytes Blob::bytes() const {
   return {static_cast<const std::uint8_t*>(state_->mapping), size()};
 }
 
+std::string_view wat_of(Bytes source) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::string_view whole = as_chars(source);
+  return whole.substr(whole.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 Format format_of(Bytes bytes) {
   using namespace std::string_view_literals;
   std::string_view start = as_chars(bytes);
   if (start.starts_with("\0asm\1\0\0\0"sv)) return Format::Module;
   if (start.starts_with("\0asm"sv) && start.size() >= 8 && start.substr(6, 2) == "\1\0"sv) return Format::Component;
   if (start.starts_with("\177ELF") || start.starts_with("#!")) return Format::Native;
-  if (constexpr auto byte_order_mark = "\xEF\xBB\xBF"sv; start.starts_with(byte_order_mark)) {
-    start.remove_prefix(byte_order_mark.size());
-  }
-  start = trim(start);
+  start = trim(wat_of(bytes));
   return start.starts_with('(') || start.starts_with(";;") ? Format::Text : Format::Other;
 }
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <span>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

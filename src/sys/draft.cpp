@@ -1,4 +1,4 @@
-#include "sys/draft.h"
+#include "wherry/draft.h"
 
 #include <cstdio>
 #include <cstdlib>

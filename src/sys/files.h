@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sys/fd.h"
 #include "wherry/blob.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 #include "wherry/log.h"
 
 namespace wherry {

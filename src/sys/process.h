@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "sys/deadline.h"
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

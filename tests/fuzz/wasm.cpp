@@ -1,5 +1,6 @@
+#include "wherry/wasm.h"
+
 #include "fuzz.h"
-#include "oci/wasm_sections.h"
 
 void wherry::fuzz(std::string_view input) {
   format_of(as_bytes(input));

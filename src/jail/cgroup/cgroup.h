@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

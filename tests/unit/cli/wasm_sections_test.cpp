@@ -1,5 +1,3 @@
-#include "oci/wasm_sections.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -7,6 +5,7 @@
 
 #include "sys/text.h"
 #include "wherry/error.h"
+#include "wherry/wasm.h"
 
 namespace wherry {
 namespace {

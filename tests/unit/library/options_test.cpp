@@ -1,4 +1,4 @@
-#include "oci/options.h"
+#include "options/options.h"
 
 #include "expect.h"
 
@@ -7,6 +7,19 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::ElementsAre;
+
+constexpr Option<std::uint32_t> kWorkers{"workers", 0, PodMay::Lower};
+constexpr Option<bool> kColour{"colour", true, PodMay::TurnOff};
+constexpr Option<ByteSize> kBuffer{"buffer", {1024}, PodMay::Set};
+const Option<std::string> kMotto{"motto", "none"};
+const Option<Paths> kOthers{"others"};
+
+const EngineInfo kEngine{
+    .name = "mine", .version = "1", .options = {kWorkers, kColour, kBuffer, kMotto}, .ignored_options = {kOthers}};
+
+Options parse_options(std::string_view toml, const Annotations& annotations = {}) {
+  return wherry::parse_options(kEngine, toml, annotations);
+}
 
 Options narrowed(const char* node, const std::string& key, const char* value) {
   return parse_options(node, {{"wherry/" + key, value}});
@@ -62,6 +75,36 @@ TEST(Options, NameWhatIsWrong) {
   }
 }
 
+TEST(Options, OfAnEngineHaveItsTypesAndDefaults) {
+  const Options options = parse_options("motto = 'ahoy'\nworkers = 8\nothers = ['/a']",
+                                        {{"wherry/workers", "3"}, {"wherry/colour", "false"}});
+  EXPECT_EQ(options.get(kMotto), "ahoy");
+  EXPECT_EQ(options.get(kWorkers), 3U);
+  EXPECT_FALSE(options.get(kColour));
+  EXPECT_EQ(options.get(kBuffer).bytes, 1024U);
+  EXPECT_EQ(narrowed("buffer = 1", "buffer", "2KiB").get(kBuffer).bytes, 2048U);
+  EXPECT_REFUSED(parse_options("buffer = 'big'"), "\"buffer\": \"big\" is not a size");
+  EXPECT_REFUSED(parse_options("nothing = 1"), "workers, colour, buffer, motto");
+  EXPECT_FALSE(parse_library_options("motto = 1\nnetwork = false").network);
+}
+
+TEST(Options, ThatLimitTheNodesNetworkForbidNativeCodeUnlessItIsAllowed) {
+  EXPECT_TRUE(parse_options("").allow_native);
+  EXPECT_FALSE(parse_options("network = false").allow_native);
+  EXPECT_FALSE(parse_options("allowed_hosts = ['a.b']").allow_native);
+  EXPECT_TRUE(parse_options("allowed_hosts = ['a.b']\nallow_native = true").allow_native);
+  EXPECT_TRUE(narrowed("", "network", "false").allow_native);
+}
+
+TEST(Options, ThatAnEngineWouldIgnoreAreRefused) {
+  require_enforced(kEngine, parse_options(""));
+  EXPECT_REFUSED(require_enforced(kEngine, parse_options("preopens = ['/:ro']")), "preopens is set");
+  EXPECT_REFUSED(require_enforced(kEngine, parse_options("network = false")), "mine cannot enforce");
+  EXPECT_REFUSED(require_enforced(kEngine, parse_options("allowed_hosts = []")), "allowed_hosts is set");
+  const EngineInfo offline{.name = "offline", .version = "1", .enforces = {.network = true}};
+  require_enforced(offline, parse_options("network = false\nallowed_hosts = []"));
+}
+
 TEST(Annotations, Narrow) {
   EXPECT_FALSE(narrowed("", "network", "false").network);
   EXPECT_THAT(narrowed("", "preopens", "/a, /b:ro").preopens, ElementsAre(Preopen{"/a", false}, Preopen{"/b", true}));
@@ -84,7 +127,13 @@ TEST(Annotations, NeverWiden) {
   EXPECT_REFUSED(narrowed("allowed_hosts = ['*.a.b']", "allowed_hosts", "evila.b"), more);
   EXPECT_REFUSED(narrowed("allowed_hosts = ['a.b:443']", "allowed_hosts", "a.b"), more);
   EXPECT_REFUSED(narrowed("allowed_hosts = ['10.0.0.0/8']", "allowed_hosts", "10.0.0.0/7"), more);
-  EXPECT_REFUSED(narrowed("http_max_concurrency = 4", "http_max_concurrency", "0"), more);
+  EXPECT_REFUSED(narrowed("workers = 4", "workers", "0"), more);
+  EXPECT_REFUSED(narrowed("workers = 4", "workers", "5"), more);
+  EXPECT_REFUSED(narrowed("colour = false", "colour", "true"), more);
+  EXPECT_REFUSED(narrowed("", "motto", "mine"), "only the node");
+  EXPECT_REFUSED(narrowed("allowed_hosts = ['::/0']", "allowed_hosts", "::ffff:0:0/96"), more);
+  EXPECT_REFUSED(narrowed("allowed_hosts = ['::/0']", "allowed_hosts", "[::ffff:10.0.0.1]:80"), more);
+  EXPECT_REFUSED(narrowed("network = false", "allow_native", "true"), more);
   EXPECT_REFUSED(narrowed("", "cache_dir", "/etc"), "only the node");
 }
 

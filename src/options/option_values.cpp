@@ -1,9 +1,6 @@
-#include "oci/option_values.h"
-
-#include <arpa/inet.h>
+#include "options/option_values.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <initializer_list>
 
@@ -33,25 +30,6 @@ std::optional<std::uint64_t> parse_quantity(std::string_view value, Names<std::u
   const double quantity = *number * static_cast<double>(unit->second);
   if (quantity > static_cast<double>(largest)) return std::nullopt;
   return static_cast<std::uint64_t>(quantity);
-}
-
-// An address or a CIDR range, as the bits that are fixed, after a letter for the family.
-std::optional<std::string> address_prefix(const std::string& host) {
-  const std::string address = host.substr(0, host.find('/'));
-  const bool v6 = address.find(':') != std::string::npos;
-  std::array<unsigned char, 16> bytes{};
-  if (::inet_pton(v6 ? AF_INET6 : AF_INET, address.c_str(), bytes.data()) != 1) return std::nullopt;
-  const std::size_t width = v6 ? 128 : 32;
-  const auto fixed = address == host ? width : parse_number<std::size_t>(host.substr(address.size() + 1));
-  if (!fixed || *fixed > width) return std::nullopt;
-  std::string bits = v6 ? "6" : "4";
-  for (const unsigned byte : bytes) bits += text("{:08b}", byte);
-  return bits.substr(0, 1 + *fixed);
-}
-
-bool is_host_name(std::string_view host) {
-  if (host.starts_with("*.")) host.remove_prefix(2);
-  return !host.empty() && host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string_view::npos;
 }
 
 }  // namespace
@@ -103,24 +81,6 @@ Preopen parse_preopen(std::string_view value) {
           parse_name<bool>(value.substr(colon + 1), {{"ro", true}, {"rw", false}})};
 }
 
-HostPattern parse_host_pattern(std::string_view value) {
-  HostPattern pattern{std::string(value), {}};
-  std::string& host = pattern.host;
-  std::ranges::transform(host, host.begin(), [](unsigned char c) { return std::tolower(c); });
-  bool valid = true;
-  if (const auto colon = host.rfind(':'); colon != std::string::npos && !host.ends_with(']') && !address_prefix(host)) {
-    pattern.port = parse_number<std::uint16_t>(host.substr(colon + 1));
-    valid = pattern.port.has_value();
-    host.resize(colon);
-  }
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (!valid || (!is_host_name(host) && !address_prefix(host))) {
-    fail(Code::InvalidArgument, "{} is not a host such as \"example.com:443\", \"*.example.com\" or \"10.0.0.0/8\"",
-         quote(value));
-  }
-  return pattern;
-}
-
 Proposal parse_proposal(std::string_view value) {
   using enum Proposal;
   return parse_name<Proposal>(value, {{"simd", Simd},
@@ -148,14 +108,6 @@ bool covers(const Preopen& wide, const Preopen& narrow) {
 
 bool exposes(const Preopen& outer, const Preopen& inner) {
   return inner.read_only && !outer.read_only && (outer.path == "/" || (inner.path + "/").starts_with(outer.path + "/"));
-}
-
-bool covers(const HostPattern& wide, const HostPattern& narrow) {
-  if (wide.port && wide.port != narrow.port) return false;
-  const auto wide_range = address_prefix(wide.host);
-  const auto narrow_range = address_prefix(narrow.host);
-  if (wide_range || narrow_range) return wide_range && narrow_range && narrow_range->starts_with(*wide_range);
-  return wide.host == narrow.host || (wide.host.starts_with("*.") && narrow.host.ends_with(wide.host.substr(1)));
 }
 
 }  // namespace wherry

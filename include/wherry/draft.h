@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "sys/fd.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 

@@ -1,0 +1,42 @@
+// Reading a Wasm module or component without an engine. This is no validation: only the headers of sections and the
+// imports and exports are touched. Malformed bytes throw Code::InvalidArgument, with the offset.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wherry/blob.h"
+
+namespace wherry {
+
+inline constexpr std::size_t kWasmHeaderSize = 8;
+
+struct WasmSection {
+  static constexpr std::uint8_t kCustom = 0;
+
+  std::uint8_t id = kCustom;
+  Bytes content;
+  Bytes whole;  // With the id and the size.
+};
+
+void for_each_section(Bytes wasm, const std::function<void(const WasmSection&)>& visit);
+
+// Top-level names, in the file's order. A module's imports are the modules that it imports from, each once, such as
+// `wasi_snapshot_preview1`. A component's names are like `wasi:cli/run@0.2.0`. They are not checked to be UTF-8.
+struct WasmInterface {
+  std::vector<std::string> imports;
+  std::vector<std::string> exports;
+  std::vector<std::string> wasi_calls;  // What a module imports from kWasiModule.
+};
+
+inline constexpr std::string_view kWasiModule = "wasi_snapshot_preview1";
+
+WasmInterface read_interface(Bytes wasm);
+
+// A source of Format::Text as an assembler wants it, which is without a byte-order mark.
+std::string_view wat_of(Bytes source);
+
+}  // namespace wherry

@@ -1,0 +1,22 @@
+// The patterns of `allowed_hosts`. One matcher serves both a pod that narrows them and a guest that connects.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "wherry/options.h"
+
+namespace wherry {
+
+HostPattern parse_host_pattern(std::string_view value);
+
+std::optional<IpAddress> parse_address(const std::string& address);
+
+// Lower-case and without a final dot, or unset if it cannot be a host's name.
+std::optional<std::string> normal_host_name(std::string_view name);
+
+// Whether everything that `narrow` allows is allowed by `wide`.
+bool covers(const HostPattern& wide, const HostPattern& narrow);
+
+}  // namespace wherry
