@@ -112,6 +112,9 @@ wasmtime_error_t* wherry_runtime_engine_new(wasm_config_t* config, const Pool* p
 // Opens /proc/self/pagemap for good, and tells whether pools can use it to find the pages that an instance wrote.
 bool wherry_open_pagemap();
 
+// Maps compiled code, with no need for a path. `fd` stays the caller's.
+wasmtime_error_t* wherry_load_module(const wasm_engine_t* engine, int fd, wasmtime_module_t** module);
+
 // Defines WASI preview 1, for use with one store on this thread.
 wasmtime_error_t* wherry_link_wasi(wasmtime_linker_t* linker, const Guest* guest);
 

@@ -1,11 +1,13 @@
 //! Engine settings that the C API has no call for.
 
 use crate::ffi::{Status, status};
-use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
+use std::os::fd::BorrowedFd;
+use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, Module, PoolingAllocationConfig};
 
 // The C API's `wasm_config_t` and `wasm_engine_t` are `repr(C)` structs of one field, so they pass as that field.
 const _: () = assert!(size_of::<wasmtime_c_api::wasm_config_t>() == size_of::<Config>());
 const _: () = assert!(size_of::<wasmtime_c_api::wasm_engine_t>() == size_of::<Engine>());
+const _: () = assert!(size_of::<wasmtime_c_api::wasmtime_module_t>() == size_of::<Module>());
 
 #[repr(C)]
 pub struct Pool {
@@ -52,4 +54,14 @@ pub extern "C" fn wherry_runtime_engine_new(
 #[unsafe(no_mangle)]
 pub extern "C" fn wherry_open_pagemap() -> bool {
     PoolingAllocationConfig::is_pagemap_scan_available()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_load_module(engine: &Engine, code: BorrowedFd, module: &mut Option<Box<Module>>) -> Status {
+    status(|| {
+        let file = code.try_clone_to_owned()?.into();
+        // SAFETY: the process is confined, so code that a broken compiler wrote can do what the container can.
+        *module = Some(Box::new(unsafe { Module::deserialize_open_file(engine, file) }?));
+        Ok(())
+    })
 }
