@@ -35,6 +35,30 @@ constexpr std::array<AttributeOption, 18> kAttributes{{
     {"norelatime", MOUNT_ATTR__ATIME, MOUNT_ATTR_STRICTATIME},
 }};
 
+struct FileSystemFlag {
+  std::string_view on;
+  std::string_view off;
+  unsigned long flag;
+};
+
+constexpr std::array<FileSystemFlag, 6> kFileSystemFlags{{
+    {"sync", "async", MS_SYNCHRONOUS},
+    {"dirsync", "", MS_DIRSYNC},
+    {"lazytime", "nolazytime", MS_LAZYTIME},
+    {"silent", "loud", MS_SILENT},
+    {"iversion", "noiversion", MS_I_VERSION},
+    {"mand", "nomand", MS_MANDLOCK},
+}};
+
+bool apply_file_system_flag(std::string_view name, unsigned long& flags) {
+  for (const auto& [on, off, flag] : kFileSystemFlags) {
+    if (name != on && name != off) continue;
+    flags = name == on ? flags | flag : flags & ~flag;
+    return true;
+  }
+  return false;
+}
+
 bool apply_attribute(std::string_view name, MountAttributes& attributes) {
   const auto* const option = std::ranges::find(kAttributes, name, &AttributeOption::name);
   if (option == kAttributes.end()) return false;
@@ -68,9 +92,20 @@ MountOptions parse_mount_options(const std::vector<std::string>& options) {
   MountOptions parsed;
   for (const std::string_view option : options) {
     if (option.empty() || apply_option(option, false, parsed)) continue;
+    if (apply_file_system_flag(option, parsed.file_system_flags)) continue;
     if (!option.starts_with('r') || !apply_option(option.substr(1), true, parsed)) parsed.data.emplace_back(option);
   }
   return parsed;
+}
+
+std::vector<std::string> file_system_settings(const MountOptions& options) {
+  // fsconfig has no word for the other two, which are the file system's own choice.
+  const unsigned long flags = options.file_system_flags & ~(MS_SILENT | MS_I_VERSION);
+  std::vector<std::string> settings = options.data;
+  for (const auto& known : kFileSystemFlags) {
+    if ((flags & known.flag) != 0) settings.emplace_back(known.on);
+  }
+  return settings;
 }
 
 }  // namespace wherry

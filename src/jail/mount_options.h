@@ -17,12 +17,15 @@ struct MountAttributes {
 struct Propagation {
   std::uint64_t type = MS_PRIVATE;
   bool recursive = true;
+
+  bool receives_mounts() const { return type == MS_SLAVE || type == MS_SHARED; }
 };
 
 struct MountOptions {
   MountAttributes own;
   MountAttributes recursive;
   Propagation propagation;
+  unsigned long file_system_flags = 0;  // MS_SYNCHRONOUS and the like. A bind keeps those of its source.
   bool with_submounts = false;
   bool idmap = false;
   bool idmap_submounts = false;
@@ -30,5 +33,8 @@ struct MountOptions {
 };
 
 MountOptions parse_mount_options(const std::vector<std::string>& options);
+
+// The data and the flags together, as new_file_system takes them.
+std::vector<std::string> file_system_settings(const MountOptions& options);
 
 }  // namespace wherry

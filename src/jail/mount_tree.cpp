@@ -53,6 +53,12 @@ void attach(int tree, int target) {
   check(::move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH), "attach the mount");
 }
 
+void detach_all(const std::string& path, int flags) {
+  while (::umount2(path.c_str(), MNT_DETACH | flags) == 0) {
+  }
+  if (errno != EINVAL && errno != ENOENT) fail_errno("unmount {}", path);
+}
+
 Fd make_path(int root, const std::string& path, Leaf leaf) {
   auto resolved = RootView(duplicate(root)).resolve(path);
   if (resolved.fd) return std::move(resolved.fd);

@@ -21,6 +21,9 @@ void set_idmap(int tree, int user_namespace, bool recursive);
 
 void attach(int tree, int target);
 
+// Detaches every mount that is stacked at `path`, which need not exist. `flags` are those of umount2.
+void detach_all(const std::string& path, int flags = UMOUNT_NOFOLLOW);
+
 // Creates what is missing of `path` beneath `root`, following links as the container would.
 enum class Leaf : std::uint8_t { Folder, File };
 Fd make_path(int root, const std::string& path, Leaf leaf);

@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "jail/loop_device.h"
 #include "jail/mount_tree.h"
 #include "jail/user_namespace.h"
 #include "sys/fail.h"
 #include "sys/files.h"
+#include "sys/process.h"
+#include "sys/root_view.h"
 
 namespace wherry {
 namespace {
@@ -17,6 +20,7 @@ namespace fs = std::filesystem;
 
 // The kernel reads one page of options.
 constexpr std::size_t kLongOptions = 3584;
+constexpr std::chrono::minutes kHelperTimeout{2};
 
 std::string take_option(std::vector<std::string>& data, std::string_view prefix) {
   const auto found = std::ranges::find_if(data, [&](const std::string& option) { return option.starts_with(prefix); });
@@ -48,12 +52,6 @@ std::string common_parent(const std::vector<std::string_view>& paths) {
   return parent;
 }
 
-void unmount_all(const std::string& path) {
-  while (::umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
-  }
-  if (errno != EINVAL && errno != ENOENT) fail_errno("unmount {}", path);
-}
-
 std::string idmapped_lowers(const std::string& bundle) { return bundle + "/wherry-lowers"; }
 
 // Makes the lower folders relative to their common parent, and enters that, or an idmapped view of it.
@@ -80,7 +78,29 @@ void enter_lowers(std::vector<std::string>& data, int user_namespace, const std:
   check(::fchdir(folder.get()), "enter {}", parent);
 }
 
-void mount_one(const pb::Mount& mount, const std::string& bundle) {
+// The type "fuse3.NAME" stands for the program NAME, which mount.fuse3 starts. It serves the files until the last mount
+// of them is gone.
+void mount_with_fuse(const pb::Mount& mount, const std::string& bundle, const Cancellation* cancellation) {
+  const std::size_t dot = mount.type().find('.');
+  const std::string helper_name = "mount." + mount.type().substr(0, dot);
+  const auto helper = find_executable(helper_name);
+  if (!helper) fail(Code::FailedPrecondition, "{} is not in containerd's PATH", helper_name);
+
+  const Fd root = open_file(bundle + "/rootfs", O_PATH);
+  make_path(root.get(), mount.target(), Leaf::Folder);
+  const std::string target = bundle + "/rootfs" + RootView(duplicate(root.get())).resolve(mount.target()).path;
+  Command command{.args = {*helper, mount.source(), target, "-t", mount.type().substr(dot + 1)},
+                  .env = own_environment()};
+  for (const auto& option : mount.options()) command.args.insert(command.args.end(), {"-o", option});
+  const RunResult result = run(command, after(kHelperTimeout), cancellation);
+  if (result.status.number() != 0)
+    fail(Code::Unknown, "{} {}: {}", helper_name, result.status.describe(), trim(result.output));
+}
+
+void mount_one(const pb::Mount& mount, const std::string& bundle, const Cancellation* cancellation) {
+  if (mount.type().starts_with("fuse.") || mount.type().starts_with("fuse3."))
+    return mount_with_fuse(mount, bundle, cancellation);
+
   MountOptions options = parse_mount_options({mount.options().begin(), mount.options().end()});
   const IdMappings mappings{parse_ranges(take_option(options.data, "uidmap=")),
                             parse_ranges(take_option(options.data, "gidmap="))};
@@ -104,29 +124,35 @@ void mount_one(const pb::Mount& mount, const std::string& bundle) {
   const bool from_lowers =
       mount.type() == "overlay" && (user_namespace || join(options.data, ",").size() > kLongOptions);
   if (from_lowers) enter_lowers(options.data, user_namespace.get(), bundle);
+  const bool read_only = (options.own.set & MOUNT_ATTR_RDONLY) != 0;
+  std::optional<LoopDevice> loop;
+  if (std::erase(options.data, "loop") > 0) {
+    loop = attach_loop_device(mount.source(),
+                              {.read_only = read_only, .direct_io = std::erase(options.data, "direct-io") > 0});
+  }
+  const std::string& source = loop ? loop->path : mount.source();
   const std::string data = join(options.data, ",");
   if (data.size() >= static_cast<std::size_t>(::getpagesize())) {
     fail(Code::ResourceExhausted, "the image has more layers than the kernel can take in one mount");
   }
   // The descriptor-based calls take no value longer than 256 bytes, which a list of layers is.
-  const unsigned long flags = (options.own.set & MOUNT_ATTR_RDONLY) != 0 ? MS_RDONLY : 0;
-  check(
-      ::mount(mount.source().c_str(), fd_path(open_target().get()).c_str(), mount.type().c_str(), flags, data.c_str()),
-      "mount");
+  const unsigned long flags = options.file_system_flags | (read_only ? MS_RDONLY : 0);
+  check(::mount(source.c_str(), fd_path(open_target().get()).c_str(), mount.type().c_str(), flags, data.c_str()),
+        "mount");
   set_attributes(open_target().get(), options.own, false);
   if (from_lowers) {
     check(::chdir("/"), "leave the layers' folder");
-    unmount_all(idmapped_lowers(bundle));
+    detach_all(idmapped_lowers(bundle));
   }
 }
 
 }  // namespace
 
-void mount_rootfs(const pb::CreateRequest& request) {
+void mount_rootfs(const pb::CreateRequest& request, const Cancellation* cancellation) {
   if (!request.rootfs().empty()) make_dirs(request.bundle() + "/rootfs", 0711);
   for (const auto& mount : request.rootfs()) {
     try {
-      mount_one(mount, request.bundle());
+      mount_one(mount, request.bundle(), cancellation);
     } catch (const Error& error) {
       fail(error.code(), "the container's root, of type {}: {}", mount.type(), error.what());
     }
@@ -135,8 +161,8 @@ void mount_rootfs(const pb::CreateRequest& request) {
 
 void unmount_rootfs(const std::string& bundle) {
   // Left mounted, the layers would be deleted along with the bundle.
-  unmount_all(idmapped_lowers(bundle));
-  unmount_all(bundle + "/rootfs");
+  detach_all(idmapped_lowers(bundle));
+  detach_all(bundle + "/rootfs");
 }
 
 }  // namespace wherry

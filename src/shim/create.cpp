@@ -51,7 +51,7 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
   created.has_own_pid_namespace = spec.has_own_pid_namespace();
   Blueprint blueprint{request.id(), request.bundle(), std::move(spec), std::move(settings)};
 
-  mount_rootfs(request);
+  mount_rootfs(request, &cancellation);
   if (is_sandbox) {
     created.workload = make_jailed_workload(node, std::move(blueprint), {});
   } else if (const CommandFile command(blueprint.spec); !command.is_native) {
