@@ -63,6 +63,7 @@ class Root {
     const Fd holder = new_tmpfs(spec_, {"mode=755", "size=4k"});
     attach(holder.get(), make_path(root_, top, Leaf::Folder).get());
     set_read_only(tree.get(), true);
+    set_propagation(tree.get(), {});
     attach(tree.get(), make_path(holder.get(), rest, leaf).get());
     set_read_only(holder.get(), false);
   }
@@ -105,7 +106,18 @@ void pivot(int root) {
 
 }  // namespace
 
+void refuse_plugins_beside_late_mounts(const Spec& spec, Needs needs) {
+  if (!needs.cpu_info) return;
+  if (const auto path = find_receiver_of_mounts(spec)) {
+    fail(Code::InvalidArgument,
+         "the guest uses a plugin, so the mount at {} cannot have HostToContainer, Bidirectional, slave or shared "
+         "propagation: the plugin could open a procfs that the host mounts there later",
+         quote(*path));
+  }
+}
+
 void enter_root(const Spec& spec, const Options& options, Needs needs, int root, int proc) {
+  refuse_plugins_beside_late_mounts(spec, needs);
   const Fd cpu_description = needs.cpu_info ? clone_tree(AT_FDCWD, "/proc/cpuinfo", false) : Fd();
   const Fd cpu_topology = needs.cpu_info ? clone_tree(AT_FDCWD, "/sys/devices/system/cpu", true) : Fd();
   pivot(root);

@@ -12,6 +12,7 @@
 #include "jail/cgroup/systemd.h"
 #include "jail/launch.h"
 #include "jail/mount_options.h"
+#include "jail/root.h"
 #include "jail/seccomp.h"
 #include "jail/threads.h"
 #include "sys/text.h"
@@ -159,6 +160,26 @@ TEST(MountOptions, SeparateFlagsFromData) {
   EXPECT_EQ(options.recursive.set, MOUNT_ATTR_NOSUID);
   EXPECT_EQ(options.propagation.type, MS_SLAVE);
   EXPECT_THAT(options.data, ElementsAre("size=1k", "redirect_dir=on"));
+}
+
+TEST(MountOptions, TheLastWordOnAFileSystemsFlagHolds) {
+  const MountOptions options = parse_mount_options({"sync", "lazytime", "silent", "async", "size=1k", "rsync"});
+  EXPECT_EQ(options.file_system_flags, MS_LAZYTIME | MS_SILENT);
+  EXPECT_THAT(file_system_settings(options), ElementsAre("size=1k", "rsync", "lazytime"));
+}
+
+TEST(LateMounts, AreRefusedOnlyBesidePlugins) {
+  const auto volume = [](const std::string& propagation) {
+    return spec_with(R"("mounts": [{"destination": "/data", "options": ["rbind", ")" + propagation + R"("]}])");
+  };
+  constexpr Needs plugins{.cpu_info = true};
+  for (const char* propagation : {"rslave", "slave", "rshared", "shared"}) {
+    EXPECT_REFUSED(refuse_plugins_beside_late_mounts(volume(propagation), plugins), "/data");
+    EXPECT_NO_THROW(refuse_plugins_beside_late_mounts(volume(propagation), {}));
+  }
+  EXPECT_NO_THROW(refuse_plugins_beside_late_mounts(volume("rprivate"), plugins));
+  EXPECT_REFUSED(refuse_plugins_beside_late_mounts(spec_with(R"("linux": {"rootfsPropagation": "rslave"})"), plugins),
+                 "propagation");
 }
 
 }  // namespace
