@@ -30,7 +30,12 @@ CLI::Option* add_choice(CLI::App& command, const std::string& names, std::string
       ->check(CLI::IsMember(choices).description(""));
 }
 
-void add_pack(CLI::App& tool) {
+CLI::App& with_shim_dir(CLI::App& command, NodePaths& paths) {
+  command.add_option("--shim-dir", paths.shim_dir, "Look for shims only in this folder")->type_name("FOLDER");
+  return command;
+}
+
+void add_pack(CLI::App& tool, NodePaths& paths) {
   static const std::map<std::string, ImageFormat> formats{
       {"wasm", ImageFormat::Wasm}, {"artifact", ImageFormat::Artifact}, {"rootfs", ImageFormat::Rootfs}};
   const auto request = std::make_shared<PackRequest>();
@@ -49,9 +54,9 @@ void add_pack(CLI::App& tool) {
   add_repeatable(command, "--annotation", request->annotations, "KEY=VALUE", "Annotate the manifest");
   command.add_option("--export", request->export_name, "Call this export instead of the default")->type_name("NAME");
   command.add_flag("--compress", request->compress, "Compress the layer of files");
-  command.callback([=] {
+  with_shim_dir(command, paths).callback([=, &paths] {
     request->format = formats.at(*format);
-    pack(*request);
+    pack(*request, paths.shim_dir);
   });
 }
 
@@ -66,24 +71,19 @@ void add_convert(CLI::App& tool) {
   command.callback([=] { convert(*request); });
 }
 
-void add_inspect(CLI::App& tool) {
+void add_inspect(CLI::App& tool, NodePaths& paths) {
   const auto input = std::make_shared<std::string>();
   CLI::App& command = *tool.add_subcommand("inspect", "Say what Wasm or an archive holds, and what can run it");
   command.add_option("input", *input, "A Wasm file, an OCI archive or layout, or - for stdin")
       ->type_name("PATH")
       ->required();
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
-  command.callback([=] { inspect(*input, json->as<bool>()); });
+  with_shim_dir(command, paths).callback([=, &paths] { inspect(*input, paths.shim_dir, json->as<bool>()); });
 }
 
 CLI::App& add_node_command(CLI::App& parent, const std::string& name, const std::string& help, NodePaths& paths) {
   CLI::App& command = *parent.add_subcommand(name, help);
   command.add_option("-c,--config", paths.config, "containerd's configuration, or k3s's template")->type_name("FILE");
-  return command;
-}
-
-CLI::App& with_shim_dir(CLI::App& command, NodePaths& paths) {
-  command.add_option("--shim-dir", paths.shim_dir, "Look for shims only in this folder")->type_name("FOLDER");
   return command;
 }
 
@@ -121,7 +121,8 @@ void add_cache(CLI::App& tool, NodePaths& paths) {
   warm.add_option("target", warming->targets, "Wasm files, OCI archives, or names of images in containerd")
       ->type_name("NAME")
       ->required();
-  add_repeatable(warm, "--engine", warming->engines, "NAME", "Compile for this engine; wasmtime by default");
+  add_repeatable(warm, "--engine", warming->engines, "NAME",
+                 text("Compile for this engine; {} by default", kDefaultEngine));
   warm.add_option("--address", warming->address, "containerd's socket; the configured one by default")
       ->type_name("FILE");
   warm.add_option("--namespace", warming->containerd_namespace, "containerd's namespace; k8s.io by default")
@@ -158,9 +159,9 @@ void add_completion(CLI::App& tool) {
 
 void define_wherry(CLI::App& tool, NodePaths& paths) {
   tool.description("Package Wasm as images, and set up a node to run them")->require_subcommand(0, 1);
-  add_pack(tool);
+  add_pack(tool, paths);
   add_convert(tool);
-  add_inspect(tool);
+  add_inspect(tool, paths);
   add_setup(tool, paths);
   add_cache(tool, paths);
   add_completion(tool);

@@ -22,7 +22,7 @@ struct PackRequest {
   std::string export_name;
   bool compress = false;
 };
-void pack(const PackRequest& request);
+void pack(const PackRequest& request, const std::string& shim_dir);
 
 // The flags of runwasi's oci-tar-builder.
 struct TarBuilderRequest {
@@ -45,6 +45,7 @@ struct ConvertRequest {
 };
 void convert(const ConvertRequest& request);
 
-void inspect(const std::string& input, bool as_json);
+// An empty `shim_dir` means the usual places.
+void inspect(const std::string& input, const std::string& shim_dir, bool as_json);
 
 }  // namespace wherry::cli

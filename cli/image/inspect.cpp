@@ -1,7 +1,9 @@
 // `wherry inspect`. It builds one report, which is printed as JSON or for people.
+#include <future>
+
 #include "image/commands.h"
+#include "image/engine_fit.h"
 #include "image/objections.h"
-#include "image/wasm_file.h"
 #include "io/terminal.h"
 
 namespace wherry::cli {
@@ -15,9 +17,9 @@ Json describe_wasm(const Content& content, const Wasm& wasm) {
           {"exports", wasm.interface.exports}};
 }
 
-Json describe_engines(const Wasm& entry, const std::vector<Wasm>& others) {
+Json describe_engines(const std::vector<Shim>& shims, const Wasm& entry, const std::vector<Wasm>& others) {
   Json engines = Json::object();
-  for (const auto& [engine, obstacle, plugin] : engine_fits(entry, others)) {
+  for (const auto& [engine, obstacle, plugin] : engine_fits(shims, entry, others)) {
     engines[engine]["runs"] = obstacle.empty();
     if (!obstacle.empty()) engines[engine]["reason"] = obstacle;
     if (!plugin.empty()) engines[engine]["plugins"] = plugin;
@@ -25,11 +27,11 @@ Json describe_engines(const Wasm& entry, const std::vector<Wasm>& others) {
   return engines;
 }
 
-Json describe_file(const Content& content) {
+Json describe_file(const Content& content, const std::vector<Shim>& shims) {
   const Wasm wasm = read_wasm(content);
   Json report = describe_wasm(content, wasm);
   report["digest"] = content.digest();
-  report["engines"] = describe_engines(wasm, {});
+  report["engines"] = describe_engines(shims, wasm, {});
   return report;
 }
 
@@ -38,7 +40,7 @@ const char* format_name(const Image& image) {
   return image.has_wasm_layer() ? "wasm" : "rootfs";
 }
 
-Json describe_image(const Image& image) {
+Json describe_image(const Image& image, const std::vector<Shim>& shims) {
   Json report{{"name", image.label()},        {"digest", image.manifest.digest},
               {"format", format_name(image)}, {"configType", image.config_type},
               {"os", image.platform().os},    {"architecture", image.platform().architecture},
@@ -64,7 +66,7 @@ Json describe_image(const Image& image) {
   const auto position = all.begin() + static_cast<std::ptrdiff_t>(entry_of(image, files).value_or(0));
   const Wasm entry = std::move(*position);
   all.erase(position);
-  report["engines"] = describe_engines(entry, all);
+  report["engines"] = describe_engines(shims, entry, all);
   return report;
 }
 
@@ -115,12 +117,23 @@ void print_image(const Json& report) {
   if (report["objections"].empty()) print_field("problems", {"none"});
 }
 
+void remark_on_unjudged(const std::vector<Shim>& shims, const std::string& shim_dir) {
+  if (shims.empty()) remark("note: found no Wherry shim {}, so no engine is judged", search_place(shim_dir));
+  for (const Shim& shim : shims) {
+    if (!shim.abilities) remark("note: {} does not say what it can run", shim.path);
+  }
+}
+
 }  // namespace
 
-void inspect(const std::string& input, bool as_json) {
+void inspect(const std::string& input, const std::string& shim_dir, bool as_json) {
+  // The shims answer while the input is read and checked.
+  auto search = std::async(std::launch::async, find_shims, shim_dir);
   const Input found = read_input(input);
-  Json report = found.wasm ? describe_file(*found.wasm) : Json{{"kind", "archive"}};
-  for (const Image& image : found.images) report["images"].push_back(describe_image(image));
+  const std::vector<Shim> shims = search.get();
+  remark_on_unjudged(shims, shim_dir);
+  Json report = found.wasm ? describe_file(*found.wasm, shims) : Json{{"kind", "archive"}};
+  for (const Image& image : found.images) report["images"].push_back(describe_image(image, shims));
 
   if (as_json) {
     print_json(report);

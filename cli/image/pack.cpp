@@ -5,8 +5,8 @@
 #include <set>
 
 #include "image/commands.h"
+#include "image/engine_fit.h"
 #include "image/file_layer.h"
-#include "image/wasm_file.h"
 #include "io/terminal.h"
 #include "sys/files.h"
 
@@ -56,12 +56,23 @@ class Packer {
       auto [key, value] = split_pair(pair, "--annotation", "KEY=VALUE");
       image_.annotations[key] = std::move(value);
     }
-    const Wasm entry = add_wasm(request_.wasm.front(), entry_name);
+    add_wasm(request_.wasm.front(), entry_name);
     for (const auto& path : std::span(request_.wasm).subspan(1)) add_wasm(path, fs::path(path).filename());
     for (const auto& pair : request_.layers) add_typed_layer(pair);
     add_files();
-    configure(entry, entry_name);
+    configure(wasm_.front(), entry_name);
     write_image(std::move(image_), request_.output);
+  }
+
+  // The image may be meant for nodes with other shims, so this is no error.
+  void remark_if_unfit(const std::string& shim_dir) const {
+    const Wasm& entry = wasm_.front();
+    const auto is_preview1 = [](const std::string& import) { return import == "wasi_snapshot_preview1"; };
+    // Asking the shims takes longer than packing a small module, and a plain one gives no cause.
+    if (!entry.is_component && std::ranges::all_of(entry.interface.imports, is_preview1)) return;
+    const std::vector<EngineFit> fits = engine_fits(find_shims(shim_dir), entry, {wasm_.begin() + 1, wasm_.end()});
+    if (std::ranges::any_of(fits, [](const EngineFit& fit) { return fit.obstacle.empty(); })) return;
+    for (const EngineFit& fit : fits) remark("note: this machine's {} cannot run it: {}", fit.engine, fit.obstacle);
   }
 
  private:
@@ -82,16 +93,15 @@ class Packer {
     for (const auto& pair : request_.env) split_pair(pair, "--env", "NAME=VALUE");
   }
 
-  Wasm add_wasm(const std::string& path, const std::string& title) {
+  void add_wasm(const std::string& path, const std::string& title) {
     protect_input(path, request_.output);
     const Content content = Content::of_file(path);
-    Wasm wasm = read_wasm(content);
+    wasm_.push_back(read_wasm(content));
     if (is(ImageFormat::Rootfs)) {
       placements_.push_back({path, "/" + title, true});
     } else {
       add_layer(is(ImageFormat::Runwasi) ? media_type::kRunwasiLayer : media_type::kWasmLayer, content, title);
     }
-    return wasm;
   }
 
   void add_typed_layer(const std::string& pair) {
@@ -99,7 +109,7 @@ class Packer {
     check_media_type(type);
     protect_input(path, request_.output);
     const Content content = Content::of_file(path);
-    if (is_wasm_layer(type)) read_wasm(content);
+    if (is_wasm_layer(type)) wasm_.push_back(read_wasm(content));
     add_layer(type, content, fs::path(path).filename());
   }
 
@@ -142,6 +152,7 @@ class Packer {
 
   const PackRequest& request_;
   ImageDraft image_;
+  std::vector<Wasm> wasm_;  // The first is the entrypoint.
   std::vector<Placement> placements_;
   std::vector<std::string> diff_ids_;
   std::set<std::string> wasm_titles_;
@@ -166,8 +177,10 @@ std::vector<std::string> components_at(const fs::path& path) {
 
 }  // namespace
 
-void pack(const PackRequest& request) {
-  Packer(request).write(checked_reference(request.tag), fs::path(request.wasm.front()).filename());
+void pack(const PackRequest& request, const std::string& shim_dir) {
+  Packer packer(request);
+  packer.write(checked_reference(request.tag), fs::path(request.wasm.front()).filename());
+  packer.remark_if_unfit(shim_dir);
 }
 
 void build_tar(const TarBuilderRequest& request) {

@@ -29,9 +29,11 @@ struct PruneRequest {
 };
 void prune_cache(const NodePaths& paths, const PruneRequest& request);
 
+inline constexpr const char* kDefaultEngine = "wasmtime";
+
 struct WarmRequest {
   std::vector<std::string> targets;  // Wasm files, OCI archives and layouts, or names of images in containerd.
-  std::vector<std::string> engines;
+  std::vector<std::string> engines;  // Empty means kDefaultEngine.
   std::string address;
   std::string containerd_namespace = "k8s.io";
 };

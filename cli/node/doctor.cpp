@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cache/store.h"
+#include "io/program_output.h"
 #include "io/terminal.h"
 #include "node/commands.h"
 #include "node/k3s.h"
@@ -36,17 +37,13 @@ Version parse_version(std::string_view version) {
   return numbers;
 }
 
-// What the program prints on stdout. If it fails, the error has its last words.
-std::string output_of(const std::vector<std::string>& args) {
-  const Fd output = memory_file("output");
-  const RunResult result =
-      run({.args = args, .env = own_environment(), .fds = {-1, output.get()}}, after(std::chrono::minutes(2)));
-  if (result.status.number() != 0) {
-    const auto lines = split(result.output, '\n');
-    fail(Code::Unknown, "{} {}: {}", args[0], result.status.describe(), lines.empty() ? "" : lines.back());
-  }
-  return read_at(output.get(), 0, stat_of(output.get()).st_size);
-}
+// A shim with options that containerd will give it.
+struct Setup {
+  std::string runtime;  // Empty for a shim that no runtime runs, as `ctr` may.
+  Shim shim;
+  std::string toml;
+  Options options;
+};
 
 class Doctor {
  public:
@@ -58,35 +55,42 @@ class Doctor {
     attempt("containerd", "install containerd 1.7.7 or later, and put it on the PATH", [&] { check_containerd(); });
     attempt("shim", "install the shims, or name their folder with --shim-dir", [&] { check_shims(); });
     attempt("config", "correct the file, or name the right one with --config", [&] { check_config(); });
-    if (options_.empty()) options_.emplace_back("", Options());
-    for (const auto& runtime : options_) {
-      const Options& options = runtime.second;
-      check_oci_runtime(options);
-      attempt("cache", "let root own it and nobody else write to it, or set cache_dir", [&] { check_cache(options); });
+    for (const Shim& shim : shims_) {
+      const auto runs_it = [&](const Setup& setup) { return setup.shim.engine == shim.engine; };
+      if (std::ranges::none_of(setups_, runs_it)) setups_.push_back({"", shim, "", Options()});
     }
-    attempt("plugin", "install WasmEdge's library again", [&] { check_plugins(); });
+    for (const Setup& setup : setups_) check_native(setup);
+    for (const Setup& setup : setups_) {
+      if (setup.shim.abilities && !setup.shim.abilities->compiles) continue;
+      attempt("cache", "let root own it and nobody else write to it, or set cache_dir",
+              [&] { check_cache(setup.options); });
+    }
+    for (const Setup& setup : setups_) {
+      attempt("engine", text("install the {} shim and its libraries again", setup.shim.engine),
+              [&] { check_engine(setup); });
+    }
     say("{}", faults_ == 0 ? "This node can run Wasm." : text("Found {} fault{}.", faults_, faults_ == 1 ? "" : "s"));
     return faults_ == 0;
   }
 
  private:
   // Runtimes often share a setting, which is reported once.
-  bool report(const char* verdict, const char* topic, const std::string& finding, const std::string& fix) {
+  bool report(const char* verdict, std::string_view topic, const std::string& finding, const std::string& fix) {
     if (!reported_.insert(finding).second) return false;
     say("{:<7} {:<10} {}", verdict, topic, finding);
     if (!fix.empty()) say("{:<18} Fix: {}", "", fix);
     return true;
   }
-  void ok(const char* topic, const std::string& finding) { report("ok", topic, finding, ""); }
-  void warn(const char* topic, const std::string& finding, const std::string& fix) {
+  void ok(std::string_view topic, const std::string& finding) { report("ok", topic, finding, ""); }
+  void warn(std::string_view topic, const std::string& finding, const std::string& fix) {
     report("warning", topic, finding, fix);
   }
-  void fault(const char* topic, const std::string& finding, const std::string& fix) {
+  void fault(std::string_view topic, const std::string& finding, const std::string& fix) {
     if (report("FAULT", topic, finding, fix)) ++faults_;
   }
 
   template <typename Check>
-  void attempt(const char* topic, const std::string& fix, const Check& run_check) {
+  void attempt(std::string_view topic, const std::string& fix, const Check& run_check) {
     try {
       run_check();
     } catch (const std::exception& error) {
@@ -194,7 +198,14 @@ class Doctor {
   }
 
   void check_runtime(const ContainerdConfig& config, const Runtime& runtime) {
-    options_.emplace_back(runtime.shim.engine, options_of(config, runtime.name));
+    const Options options = options_of(config, runtime.name);
+    const std::string toml = config.runtime_options(runtime.name);
+    try {
+      if (runtime.shim.abilities) runtime.shim.check_options(toml);
+    } catch (const Error& error) {
+      fail(error.code(), "the runtime {}: {}", runtime.name, error.what());
+    }
+    setups_.push_back({runtime.name, runtime.shim, toml, options});
     if (passes_annotations(config.runtime_strings(runtime.name, "pod_annotations"))) {
       return ok("runtime", text("{} runs {}", runtime.name, runtime.shim.runtime_type()));
     }
@@ -202,8 +213,13 @@ class Doctor {
          text("add \"{}\" to its pod_annotations, as `wherry install` does", kAnnotationPattern));
   }
 
-  void check_oci_runtime(const Options& options) {
-    if (!options.allow_native) return;
+  void check_native(const Setup& setup) {
+    const Options& options = setup.options;
+    if (!options.allow_native) {
+      if (TomlFile("the options", setup.toml).has({"allow_native"})) return;
+      return warn("native", text("{} limits the network, so it runs no native sidecars", setup.runtime),
+                  "set allow_native: true runs them free of those limits, and false keeps refusing them");
+    }
     const auto names =
         options.oci_runtime.empty() ? std::vector<std::string>{"crun", "runc"} : std::vector{options.oci_runtime};
     for (const auto& name : names) {
@@ -235,36 +251,23 @@ class Doctor {
     }
   }
 
-  // The shim prints a line for each: `ok` or `error`, the path, and the imports or the reason.
-  void check_plugins() {
-    const auto shim = std::ranges::find(shims_, "wasmedge", &Shim::engine);
-    if (shim == shims_.end()) return;
-    if (std::ranges::count(options_, shim->engine, &EngineOptions::first) == 0)
-      options_.emplace_back(shim->engine, Options());
-    for (const auto& [engine, options] : options_) {
-      if (engine != shim->engine) continue;
-      std::vector<std::string> args{shim->path, "plugins", options.cache_dir};
-      const std::string listing = output_of(args);
-      if (listing.empty()) ok("plugin", "WasmEdge has no plugins from the host");
-      for (const auto line : split(listing, '\n')) {
-        auto fields = split(line, '\t');
-        fields.resize(3);
-        if (fields[0] == "ok") {
-          ok("plugin", text("{} provides {}", fields[1], fields[2]));
-        } else {
-          fault("plugin", text("{}: {}", fields[1], fields[2]), "mend or remove it, or change plugin_dirs");
-        }
-      }
+  void check_engine(const Setup& setup) {
+    if (!setup.shim.abilities) {
+      return warn("engine", setup.shim.path + " does not describe itself, so its options and engine go unchecked",
+                  "build it with this release of the library");
+    }
+    for (const Finding& finding : setup.shim.diagnose(setup.toml)) {
+      if (finding.level == Finding::Level::Ok) ok(finding.subject, finding.text);
+      if (finding.level == Finding::Level::Warning) warn(finding.subject, finding.text, finding.remedy);
+      if (finding.level == Finding::Level::Fault) fault(finding.subject, finding.text, finding.remedy);
     }
   }
-
-  using EngineOptions = std::pair<std::string, Options>;
 
   const NodePaths& paths_;
   std::string config_path_;
   std::optional<std::string> containerd_;
   std::vector<Shim> shims_;
-  std::vector<EngineOptions> options_;
+  std::vector<Setup> setups_;
   std::set<std::string> reported_;
   int faults_ = 0;
 };

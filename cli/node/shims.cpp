@@ -4,6 +4,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "io/program_output.h"
+#include "oci/json.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/process.h"
@@ -36,6 +38,29 @@ std::vector<fs::path> folders_to_search(const std::string& folder) {
   return folders;
 }
 
+Abilities read_abilities(const Json& description) {
+  Abilities abilities{.runs_components = member_as<bool>(description, "runsComponents"),
+                      .compiles = member(description, "compilation") != "none",
+                      .imports = {}};
+  for (const Json& import : member(description, "imports")) {
+    abilities.imports.push_back({member_as<std::string>(import, "name"), member_as<std::string>(import, "plugin")});
+  }
+  return abilities;
+}
+
+Finding read_finding(const Json& finding) {
+  using enum Finding::Level;
+  const Json& level = member(finding, "level");
+  const Finding::Level trouble = level == "warning" ? Warning : Fault;
+  return {level == "ok" ? Ok : trouble, member_as<std::string>(finding, "subject"),
+          member_as<std::string>(finding, "text"), member_as<std::string>(finding, "remedy")};
+}
+
+std::string ask(const Shim& shim, const char* action, const std::string& options) {
+  const Fd file = sealed_file("options", options);
+  return output_of({shim.path, "-options", fd_path(STDIN_FILENO), action}, file.get());
+}
+
 }  // namespace
 
 std::string Shim::runtime_type() const { return text("io.containerd.{}.v1", engine); }
@@ -52,16 +77,28 @@ bool Shim::is_at(const std::string& other_path) const {
   return fs::equivalent(path, other_path, missing);
 }
 
+void Shim::check_options(const std::string& options) const { ask(*this, "check-options", options); }
+
+std::vector<Finding> Shim::diagnose(const std::string& options) const {
+  std::vector<Finding> findings;
+  for (const Json& finding : parse_json(ask(*this, "diagnose", options), "the diagnosis of " + path)) {
+    findings.push_back(read_finding(finding));
+  }
+  return findings;
+}
+
 std::optional<Shim> shim_at(const std::string& path) {
   const auto engine = engine_of(fs::path(path).filename().string());
   if (!engine) return std::nullopt;
   try {
-    const RunResult result = run({.args = {path, "-v"}, .env = own_environment()}, after(std::chrono::seconds(30)));
-    if (result.status.number() != 0 || ::strcasestr(result.output.c_str(), "wherry") == nullptr) return std::nullopt;
+    // Given -v, a shim that lacks the action prints its version and does nothing else.
+    const std::string answer = output_of({path, "-v", "describe"});
+    if (::strcasestr(answer.c_str(), "wherry") == nullptr) return std::nullopt;
+    if (!answer.starts_with('{')) return Shim{*engine, path, std::nullopt};
+    return Shim{*engine, path, read_abilities(parse_json(answer, path))};
   } catch (const Error&) {
     return std::nullopt;
   }
-  return Shim{*engine, path};
 }
 
 std::vector<Shim> find_shims(const std::string& folder) {
@@ -77,11 +114,15 @@ std::vector<Shim> find_shims(const std::string& folder) {
   return shims;
 }
 
+std::string search_place(const std::string& folder) {
+  return folder.empty() ? "beside this tool or on the PATH" : "in " + folder;
+}
+
 std::vector<Shim> require_shims(const std::string& folder) {
   std::vector<Shim> shims = find_shims(folder);
   if (shims.empty()) {
     fail(Code::NotFound, "found no Wherry shim {}; install the shims, or name their folder with --shim-dir",
-         folder.empty() ? "beside this tool or on the PATH" : "in " + folder);
+         search_place(folder));
   }
   return shims;
 }

@@ -5,17 +5,31 @@
 #include <string>
 #include <vector>
 
+#include "wherry/engine.h"
+
 namespace wherry::cli {
+
+// What a shim says of its engine.
+struct Abilities {
+  bool runs_components = false;
+  bool compiles = false;
+  std::vector<ProvidedImport> imports;
+};
 
 struct Shim {
   std::string engine;
   std::string path;
+  std::optional<Abilities> abilities;  // Unset if it answers only with its version, and so takes no questions.
 
   std::string runtime_type() const;
 
   // What containerd runs for that type, with the PATH that systemd gives it.
   std::optional<std::string> default_path() const;
   bool is_at(const std::string& other_path) const;
+
+  // `options` are a runtime's, as TOML. The first throws the shim's reason for refusing them.
+  void check_options(const std::string& options) const;
+  std::vector<Finding> diagnose(const std::string& options) const;
 };
 
 // Unset for any other file. runwasi's shims have the same names, so this asks the program.
@@ -26,5 +40,8 @@ std::vector<Shim> find_shims(const std::string& folder);
 
 // The same, but finding none is an error.
 std::vector<Shim> require_shims(const std::string& folder);
+
+// Where those two look, for a message.
+std::string search_place(const std::string& folder);
 
 }  // namespace wherry::cli

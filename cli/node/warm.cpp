@@ -31,7 +31,7 @@ std::vector<Compiler> choose_compilers(const ContainerdConfig& config, const std
   for (const Shim& shim : shims) {
     if (std::ranges::count(runtimes, shim.engine, engine_of) == 0) runtimes.push_back({"", shim});
   }
-  if (engines.empty()) engines.emplace_back("wasmtime");
+  if (engines.empty()) engines.emplace_back(kDefaultEngine);
 
   std::vector<Compiler> compilers;
   std::set<std::pair<std::string, std::string>> seen;

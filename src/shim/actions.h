@@ -15,6 +15,16 @@ int delete_action(const CommandLine& line);
 int version_action(const Engine& engine);
 int info_action(const Engine& engine);
 
+// Prints the engine's declarations as JSON, for the tool and for the kit of tests.
+int describe_action(const Engine& engine);
+
+// Fails if the options would have every Wasm container refused.
+int check_options_action(const Engine& engine, const CommandLine& line);
+
+// Prints Engine::diagnose's findings as JSON. An engine's runner does it in the role below, with the options on stdin.
+int diagnose_action(Engine& engine, const CommandLine& line);
+int diagnosis_main(Engine& engine);
+
 // Fill the cache ahead of time, from files or from an image in containerd.
 int warm_action(const Engine& engine, const CommandLine& line);
 

@@ -7,12 +7,19 @@
 #include "cache/code_cache.h"
 #include "cache/compiler.h"
 #include "jail/steps.h"
+#include "options/options.h"
 #include "sys/fail.h"
+#include "sys/files.h"
 
 namespace wherry {
 
+std::string CommandLine::read_options() const {
+  return options_file.empty() ? "" : read_file(options_file, kMaxOptionsSize);
+}
+
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {
-  constexpr std::array actions{"start", "delete", "warm", "warm-image", kJailRole, kCompilerRole, kBackgroundRole};
+  constexpr std::array actions{"start",    "delete",       "warm",    "warm-image",  "describe",     "check-options",
+                               "diagnose", kDiagnosisRole, kJailRole, kCompilerRole, kBackgroundRole};
   CommandLine line;
   std::string unused;
   const std::map<std::string, std::string*> valued{

@@ -6,6 +6,8 @@
 
 namespace wherry {
 
+inline constexpr const char* kDiagnosisRole = "diagnosis";
+
 struct CommandLine {
   std::string name_space;
   std::string address;  // containerd's gRPC socket.
@@ -16,6 +18,9 @@ struct CommandLine {
 
   std::string action;  // Also `-v` and `-info`.
   std::vector<std::string> operands;
+
+  // The TOML of `options_file`. Empty without one.
+  std::string read_options() const;
 };
 
 // Passes over flags that it does not know, which a later containerd may add.

@@ -15,9 +15,13 @@ int dispatch(Engine& engine, const CommandLine& line) {
   if (line.action == kJailRole) jail_main(engine);
   if (line.action == kCompilerRole) return compiler_main(engine);
   if (line.action == kBackgroundRole) return background_main(engine);
+  if (line.action == kDiagnosisRole) return diagnosis_main(engine);
   if (line.action == "start") return start_action(engine, line);
   if (line.action == "delete") return delete_action(line);
   if (line.action == "warm" || line.action == "warm-image") return warm_action(engine, line);
+  if (line.action == "describe") return describe_action(engine);
+  if (line.action == "check-options") return check_options_action(engine, line);
+  if (line.action == "diagnose") return diagnose_action(engine, line);
   if (line.action == "-v") return version_action(engine);
   if (line.action == "-info") return info_action(engine);
   fail(Code::InvalidArgument,

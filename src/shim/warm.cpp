@@ -51,7 +51,7 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   if (info.compilation == Compilation::None)
     fail(Code::InvalidArgument, "{} compiles nothing ahead of time", info.name);
   open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
-  const Settings settings(info, line.options_file.empty() ? "" : read_file(line.options_file, kMaxOptionsSize), {});
+  const Settings settings(info, line.read_options(), {});
   Executables executables;
   for (auto& unit :
        line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, info)) {

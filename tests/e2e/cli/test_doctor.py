@@ -99,6 +99,31 @@ def test_faults_of_the_configuration(node):
     assert "restart containerd" in finding(doctor(host), "warning")
 
 
+def with_options(host, options):
+    """The doctor's verdict once the Wasmtime runtime has these options."""
+    path = host.path(CONFIG)
+    table = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.wasmtime.options]\n'
+    path.write_text(path.read_text().partition(table)[0] + table + options)
+    os.utime(path, (0, 0))
+    return doctor(host)
+
+
+def test_the_shim_judges_its_engines_own_options(node):
+    assert "FAULT" not in with_options(node.host, 'http_queue_timeout = "5s"\nplugin_dirs = ["/opt"]\n').stdout
+    found = finding(with_options(node.host, 'http_queue_timeout = "soon"\n'), "FAULT")
+    assert "the runtime wasmtime" in found and "http_queue_timeout" in found and "soon" in found
+
+
+@pytest.mark.parametrize("limit", ["network = false", 'allowed_hosts = ["example.com"]'])
+def test_it_says_when_a_limited_network_turns_native_code_off(node, limit):
+    found = finding(with_options(node.host, f"{limit}\n"), "warning")
+    assert "wasmtime limits the network" in found and "allow_native" in found
+    for choice in "true", "false":
+        done = with_options(node.host, f"{limit}\nallow_native = {choice}\n")
+        assert done.returncode == 0 and "warning" not in done.stdout
+        assert ("can run native containers" in done.stdout) == (choice == "true")
+
+
 @pytest.mark.engines("wasmedge")
 def test_wasmedge_plugins_are_listed(new_containerd, engine):
     containerd = new_containerd()

@@ -191,14 +191,20 @@ def test_inspect_describes_a_module():
     ("module", "field", "able"),
     [
         ("wasi_ephemeral_nn", "load", {"wasmedge": {"runs": True, "plugins": "wasi_nn"}}),
-        ("wasi_snapshot_preview1", "sock_open", {"wasmedge": {"runs": True}}),
+        ("wasmedge_zlib", "crc32", {"wasmedge": {"runs": True, "plugins": "wasmedge_zlib"}}),
+        ("wasi:logging/logging", "log", {"wasmedge": {"runs": True}}),
+        ("wasi:cli/exit@0.2.0", "exit", {}),
         ("env", "abort", {}),
     ],
 )
-def test_inspect_judges_engines_by_the_imports(module, field, able):
-    engines = inspect(wat(f'(module (import "{module}" "{field}" (func)))'))["engines"]
-    assert {name: fit for name, fit in engines.items() if fit["runs"]} == able
-    assert any(name in engines["wasmtime"]["reason"] for name in (module, field))
+def test_inspect_judges_engines_by_the_imports(engine, module, field, able):
+    fit = inspect(wat(f'(module (import "{module}" "{field}" (func)))'))["engines"][engine]
+    assert fit == able.get(engine, {"runs": False, "reason": f"it does not provide {module}"})
+
+
+@pytest.mark.parametrize(("module", "field"), [("wasi_snapshot_preview1", "sock_open"), ("wasi_unstable", "fd_write")])
+def test_inspect_finds_all_of_preview_1_in_each_engine(engine, module, field):
+    assert inspect(wat(f'(module (import "{module}" "{field}" (func)))'))["engines"][engine] == {"runs": True}
 
 
 def test_inspect_counts_on_an_images_other_components(saved, tmp_path):

@@ -13,7 +13,6 @@ namespace {
 using namespace std::string_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 using testing::ThrowsMessage;
 
 std::string sized(const std::string& content) {
@@ -33,7 +32,7 @@ std::string component_of(const std::string& sections) { return "\0asm\x0d\0\1\0"
 WasmInterface read(const std::string& wasm) { return read_interface(as_bytes(wasm)); }
 
 std::string module_with_every_import() {
-  const std::string wasi = sized(std::string(kWasiModule));
+  const std::string wasi = sized("wasi_snapshot_preview1");
   return module_of("\0"s + sized(sized("custom") + std::string(300, '\xFF')) +
                    section(2, {wasi + sized("fd_write") + "\0\x80\1"s, sized("table") + sized("t") + "\1\x63\x05\1\1\2",
                                sized("memory64") + sized("m") + "\2\x0D\1\xFF\xFF\xFF\xFF\xFF\1\x10",
@@ -54,8 +53,7 @@ std::string component_with_every_import() {
 
 TEST(WasmSections, ReadsAModule) {
   const WasmInterface interface = read(module_with_every_import());
-  EXPECT_THAT(interface.imports, ElementsAre(kWasiModule, "table", "memory64", "global", "tag"));
-  EXPECT_THAT(interface.wasi_calls, ElementsAre("fd_write", "fd_read", "sock_open", "proc_exit"));
+  EXPECT_THAT(interface.imports, ElementsAre("wasi_snapshot_preview1", "table", "memory64", "global", "tag"));
   EXPECT_THAT(interface.exports, ElementsAre("_start", "memory"));
 }
 
@@ -63,7 +61,6 @@ TEST(WasmSections, ReadsOnlyAComponentsTopLevel) {
   const WasmInterface interface = read(component_with_every_import());
   EXPECT_THAT(interface.imports, ElementsAre("wasi:io/poll@0.2.0", "resource", "alias", "core", "a:b/c@0.2.6"));
   EXPECT_THAT(interface.exports, ElementsAre("wasi:cli/run@0.2.0", "typed"));
-  EXPECT_THAT(interface.wasi_calls, IsEmpty());
 }
 
 TEST(WasmSections, NamesWhatIsWrong) {

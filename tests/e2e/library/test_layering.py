@@ -1,0 +1,31 @@
+"""The library knows no engine."""
+
+import re
+
+import pytest
+
+from support.deps import ROOT
+
+ENGINES = sorted(path.parent.name for path in ROOT.glob("engines/*/CMakeLists.txt"))
+
+
+def mentions(folder):
+    names = re.compile("|".join(ENGINES), re.IGNORECASE)
+    files = [path for path in (ROOT / folder).rglob("*") if path.is_file()]
+    assert files and "wasmtime" in ENGINES
+    return [
+        f"{path.relative_to(ROOT)}: {line.strip()}"
+        for path in files
+        for line in [path.name, *path.read_text().splitlines()]
+        if names.search(line)
+    ]
+
+
+@pytest.mark.parametrize("folder", ["src", "include", "proto"])
+def test_the_library_names_no_engine(folder):
+    assert mentions(folder) == []
+
+
+def test_the_tool_names_an_engine_only_as_the_default_to_warm():
+    (only,) = mentions("cli")
+    assert "kDefaultEngine =" in only
