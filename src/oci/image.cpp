@@ -11,13 +11,6 @@
 namespace wherry {
 namespace {
 
-bool is_digest(std::string_view digest) {
-  const bool known = (digest.starts_with("sha256:") && digest.size() == 7 + 64) ||
-                     (digest.starts_with("sha384:") && digest.size() == 7 + 96) ||
-                     (digest.starts_with("sha512:") && digest.size() == 7 + 128);
-  return known && digest.find_first_not_of("0123456789abcdef", 7) == std::string_view::npos;
-}
-
 std::string_view hex_of(std::string_view digest) { return digest.substr(digest.find(':') + 1); }
 
 Descriptor read_descriptor(const Json& json) {
@@ -39,6 +32,13 @@ Descriptor read_descriptor(const Json& json) {
 
 std::vector<std::string> wasm_layer_types() {
   return {media_type::kWasmLayer, media_type::kRunwasiLayer, media_type::kWasmContentLayer};
+}
+
+bool is_digest(std::string_view digest) {
+  const bool known = (digest.starts_with("sha256:") && digest.size() == 7 + 64) ||
+                     (digest.starts_with("sha384:") && digest.size() == 7 + 96) ||
+                     (digest.starts_with("sha512:") && digest.size() == 7 + 128);
+  return known && digest.find_first_not_of("0123456789abcdef", 7) == std::string_view::npos;
 }
 
 bool is_index(std::string_view type) { return type == media_type::kIndex || type == media_type::kDockerIndex; }
@@ -86,6 +86,7 @@ ImageConfig parse_image_config(std::string_view document) {
   ImageConfig config;
   read_member(json, "layerDigests", config.layer_digests);
   read_member(member(member(json, "config"), "Labels"), kLayersLabel, config.layers_label);
+  read_member(member(json, "rootfs"), "diff_ids", config.diff_ids);
   return config;
 }
 
@@ -93,6 +94,13 @@ std::string blob_path(const Descriptor& descriptor) {
   std::string path = descriptor.digest;
   std::ranges::replace(path, ':', '/');
   return path;
+}
+
+std::string chain_id(const std::vector<std::string>& diff_ids) {
+  std::string chain;
+  for (const auto& diff_id : diff_ids)
+    chain = chain.empty() ? diff_id : "sha256:" + sha256(text("{} {}", chain, diff_id));
+  return chain;
 }
 
 std::vector<std::string> loose_layers(const std::vector<Descriptor>& layers) {

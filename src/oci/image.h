@@ -35,6 +35,7 @@ inline constexpr std::size_t kMaxWasmSize = std::size_t{1} << 30;
 inline constexpr std::size_t kMaxEngineLayers = 128;
 inline constexpr int kMaxIndexDepth = 8;
 
+bool is_digest(std::string_view digest);
 bool is_index(std::string_view type);
 bool is_manifest(std::string_view type);
 bool is_wasm_layer(std::string_view type);
@@ -62,6 +63,7 @@ struct Manifest {
 struct ImageConfig {
   std::optional<std::vector<std::string>> layer_digests;
   std::optional<std::string> layers_label;
+  std::vector<std::string> diff_ids{};
 };
 
 // Every digest that these return is well-formed, so it is safe in a path.
@@ -75,6 +77,9 @@ std::string blob_path(const Descriptor& descriptor);
 // The value of kLayersLabel for these layers. File layers do not count: tools recompress them, and the config's
 // diff_ids cover them.
 std::string layers_label(const std::vector<Descriptor>& layers);
+
+// The name of the snapshot that these file layers unpack to. Empty for none.
+std::string chain_id(const std::vector<std::string>& diff_ids);
 
 // The digests of the layers that containerd does not unpack.
 std::vector<std::string> loose_layers(const std::vector<Descriptor>& layers);

@@ -18,17 +18,21 @@ Fd connect_to(const std::string& address) {
   return socket;
 }
 
+pb::Query query(const std::string& subject) {
+  pb::Query request;
+  request.set_subject(subject);
+  return request;
+}
+
 }  // namespace
 
 Containerd::Containerd(const std::string& address, const std::string& name_space, const Cancellation* cancellation)
     : client_(connect_to(address), "containerd at " + address, {{"containerd-namespace", name_space}}, cancellation) {}
 
-bool Containerd::call(const char* service, const char* method, const std::string& subject,
+bool Containerd::call(const char* service, const char* method, const Request& request,
                       const GrpcClient::Receiver& receive) {
-  pb::Query query;
-  query.set_subject(subject);
   try {
-    client_.call(text("/containerd.services.{}/{}", service, method), query.SerializeAsString(), receive);
+    client_.call(text("/containerd.services.{}/{}", service, method), request.SerializeAsString(), receive);
   } catch (const Error& error) {
     if (error.code() == Code::NotFound) return false;
     throw;
@@ -37,33 +41,63 @@ bool Containerd::call(const char* service, const char* method, const std::string
 }
 
 template <typename Reply>
-std::optional<Reply> Containerd::get(const char* service, const char* method, const std::string& subject) {
+std::optional<Reply> Containerd::get(const char* service, const char* method, const Request& request) {
   std::optional<Reply> reply;
-  call(service, method, subject, [&](std::string_view message) { reply = decode<Reply>(message); });
+  call(service, method, request, [&](std::string_view message) { reply = decode<Reply>(message); });
   return reply;
 }
 
 std::optional<pb::ContainerRecord> Containerd::container(const std::string& id) {
-  auto reply = get<pb::GetContainerResponse>("containers.v1.Containers", "Get", id);
+  auto reply = get<pb::GetContainerResponse>("containers.v1.Containers", "Get", query(id));
   if (!reply) return std::nullopt;
   return std::move(*reply->mutable_container());
 }
 
 std::optional<pb::ImageRecord> Containerd::image(const std::string& name) {
-  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "Get", name);
+  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "Get", query(name));
   if (!reply || reply->images().empty()) return std::nullopt;
   return reply->images(0);
 }
 
 std::vector<pb::ImageRecord> Containerd::images() {
-  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "List", "").value_or(pb::ImagesResponse());
+  const auto reply = get<pb::ImagesResponse>("images.v1.Images", "List", query("")).value_or(pb::ImagesResponse());
   return {reply.images().begin(), reply.images().end()};
 }
 
-std::optional<WallTime> Containerd::stored_at(const Descriptor& descriptor) {
-  const auto reply = get<pb::ContentInfoResponse>("content.v1.Content", "Info", descriptor.digest);
+std::optional<Stored> Containerd::stored(const std::string& digest) {
+  const auto reply = get<pb::ContentInfoResponse>("content.v1.Content", "Info", query(digest));
   if (!reply) return std::nullopt;
-  return from_timestamp(reply->info().created_at());
+  return Stored{from_timestamp(reply->info().created_at()), reply->info().size()};
+}
+
+std::optional<WallTime> Containerd::lease_created_at(const std::string& lease) {
+  const auto reply = get<pb::LeasesResponse>("leases.v1.Leases", "List", query("id==" + quote(lease)));
+  if (!reply || reply->leases().empty()) return std::nullopt;
+  return from_timestamp(reply->leases(0).created_at());
+}
+
+std::vector<pb::LeaseResource> Containerd::leased(const std::string& lease) {
+  const auto reply = get<pb::LeaseResourcesResponse>("leases.v1.Leases", "ListResources", query(lease));
+  if (!reply) return {};
+  return {reply->resources().begin(), reply->resources().end()};
+}
+
+void Containerd::add_to_lease(const std::string& lease, const pb::LeaseResource& resource) {
+  pb::AddLeaseResourceRequest request;
+  request.set_lease(lease);
+  *request.mutable_resource() = resource;
+  if (!call("leases.v1.Leases", "AddResource", request, [](std::string_view) {})) {
+    fail(Code::FailedPrecondition, "containerd no longer has the lease {}", lease);
+  }
+}
+
+std::string Containerd::parent_of_snapshot(const std::string& snapshotter, const std::string& key) {
+  pb::StatSnapshotRequest request;
+  request.set_snapshotter(snapshotter);
+  request.set_key(key);
+  const auto reply = get<pb::StatSnapshotResponse>("snapshots.v1.Snapshots", "Stat", request);
+  if (!reply) fail(Code::FailedPrecondition, "containerd no longer has the snapshot {}", key);
+  return reply->info().parent();
 }
 
 // A shim serves one containerd, so it asks once. An answer that has gone stale finds no file, which does no harm.
@@ -72,7 +106,7 @@ std::string Containerd::store_root() {
   static std::optional<std::string> known;
   if (const std::scoped_lock lock(mutex); known) return *known;
   const auto reply =
-      get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", "type==io.containerd.content.v1");
+      get<pb::PluginsResponse>("introspection.v1.Introspection", "Plugins", query("type==io.containerd.content.v1"));
   const std::scoped_lock lock(mutex);
   return known.emplace(reply && reply->plugins_size() == 1 ? to_map(reply->plugins(0).exports())["root"] : "");
 }
@@ -88,7 +122,7 @@ std::optional<Blob> Containerd::open_in_store(const Descriptor& descriptor) {
 std::optional<Blob> Containerd::download(const Descriptor& descriptor) {
   Fd copy = memory_file("layer");
   std::uint64_t size = 0;
-  const bool found = call("content.v1.Content", "Read", descriptor.digest, [&](std::string_view message) {
+  const bool found = call("content.v1.Content", "Read", query(descriptor.digest), [&](std::string_view message) {
     const auto chunk = decode<pb::ReadContentResponse>(message);
     size += chunk.data().size();
     if (size > descriptor.size) fail(Code::DataLoss, "{} is larger than its image says", descriptor.digest);
@@ -102,9 +136,9 @@ std::optional<Blob> Containerd::download(const Descriptor& descriptor) {
 
 std::optional<Blob> Containerd::blob(const Descriptor& descriptor) {
   // The folder on disk serves every namespace.
-  if (!stored_at(descriptor)) return std::nullopt;
-  const auto stored = open_in_store(descriptor);
-  return stored ? reopen_read_only(*stored) : download(descriptor);
+  if (!stored(descriptor.digest)) return std::nullopt;
+  const auto file = open_in_store(descriptor);
+  return file ? reopen_read_only(*file) : download(descriptor);
 }
 
 std::optional<std::string> Containerd::document(const Descriptor& descriptor) {
@@ -112,10 +146,10 @@ std::optional<std::string> Containerd::document(const Descriptor& descriptor) {
     fail(Code::ResourceExhausted, "the image's {} has {} bytes, over the limit of {}", descriptor.media_type,
          descriptor.size, kMaxDocumentSize);
   }
-  auto stored = open_in_store(descriptor);
-  if (!stored) stored = download(descriptor);
-  if (!stored) return std::nullopt;
-  std::string content = read_at(stored->fd(), 0, stored->size());
+  auto file = open_in_store(descriptor);
+  if (!file) file = download(descriptor);
+  if (!file) return std::nullopt;
+  std::string content = read_at(file->fd(), 0, file->size());
   if (descriptor.digest.starts_with("sha256:") && descriptor.digest != "sha256:" + sha256(content)) {
     fail(Code::DataLoss, "containerd's copy of {} is damaged; pull the image again", descriptor.digest);
   }

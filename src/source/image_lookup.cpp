@@ -1,14 +1,13 @@
 #include "source/image_lookup.h"
 
-#include <algorithm>
 #include <set>
 
 #include "oci/json.h"
+#include "source/docker_image.h"
+#include "source/manifests.h"
 
 namespace wherry {
 namespace {
-
-constexpr std::size_t kMaxManifests = 256;
 
 // What the container's record says about its image.
 struct Origin {
@@ -41,22 +40,15 @@ Origin origin_of(const pb::ContainerRecord& record) {
   return origin;
 }
 
-// Wasm first: `ctr` offers no way to tell which platform of an index it was asked for.
-int preference(const IndexEntry& entry) {
-  if (!entry.platform) return 2;
-  if (entry.platform->is_wasm()) return 0;
-  return *entry.platform == Platform::host() ? 1 : 3;
-}
-
 class Lookup {
  public:
-  Lookup(Containerd& containerd, Origin origin) : containerd_(containerd), origin_(std::move(origin)) {}
+  Lookup(Records& records, Origin origin) : records_(records), origin_(std::move(origin)) {}
 
   std::optional<Manifest> find() {
     bool moved = false;
     std::set<std::string> tried{""};
     for (const auto& name : {origin_.requested_name, origin_.recorded_name, origin_.config_digest}) {
-      const auto image = tried.insert(name).second ? containerd_.image(name) : std::nullopt;
+      const auto image = tried.insert(name).second ? records_.image(name) : std::nullopt;
       if (!image) continue;
       auto manifest = manifest_in(*image);
       if (manifest && (loose_layers(manifest->layers).empty() || is_certain(*image, *manifest))) return manifest;
@@ -75,76 +67,42 @@ class Lookup {
 
   // The first of the image's manifests that fits the origin.
   std::optional<Manifest> manifest_in(const pb::ImageRecord& image) {
-    std::size_t budget = kMaxManifests;
-    return manifest_under(to_descriptor(image.target()), 0, budget);
+    return manifest_of(first_manifest(records_, to_descriptor(image.target()), filter()));
   }
 
  private:
-  std::optional<Manifest> manifest_under(const Descriptor& target, int depth, std::size_t& budget) {
-    if (depth > kMaxIndexDepth || budget-- == 0) {
-      fail(Code::ResourceExhausted, "the image's indexes exceed the limit of {} levels or {} manifests", kMaxIndexDepth,
-           kMaxManifests);
-    }
-    if (!is_index(target.media_type) && !is_manifest(target.media_type)) return std::nullopt;
-    const auto document = containerd_.document(target);
-    if (!document) return std::nullopt;
-    if (is_manifest(target.media_type)) {
-      Manifest manifest = parse_manifest(*document);
-      const bool usable = fits(manifest) && (depth == 0 || was_pulled(manifest));
-      return usable ? std::optional(std::move(manifest)) : std::nullopt;
-    }
-    auto entries = parse_index(*document);
-    std::ranges::stable_sort(entries, {}, preference);
-    for (const auto& entry : entries) {
-      if (entry.descriptor.annotations.contains("vnd.docker.reference.type")) continue;  // An attestation.
-      if (auto manifest = manifest_under(entry.descriptor, depth + 1, budget)) return manifest;
-    }
-    return std::nullopt;
+  static std::optional<Manifest> manifest_of(std::optional<ChosenManifest> chosen) {
+    return chosen ? std::optional(std::move(chosen->manifest)) : std::nullopt;
   }
 
-  // A pull fetches the manifests of all platforms, but the layers of only one.
-  bool was_pulled(const Manifest& manifest) {
-    const auto wasm = std::ranges::find_if(manifest.layers, is_wasm_layer, &Descriptor::media_type);
-    return wasm == manifest.layers.end() || containerd_.stored_at(*wasm);
-  }
-
-  ImageConfig config_of(const Manifest& manifest) {
-    return parse_image_config(containerd_.document(manifest.config).value_or("{}"));
+  ManifestFilter filter() {
+    return [this](const Manifest& manifest) { return fits(manifest); };
   }
 
   bool fits(const Manifest& manifest) {
     if (!origin_.config_digest.empty() && manifest.config.digest != origin_.config_digest) return false;
     if (origin_.layers_label == layers_label(manifest.layers)) return true;
-    if (origin_.layers_label && config_of(manifest).layers_label != origin_.layers_label) return false;
-    if (loose_layers(manifest.layers).empty() ||
-        config_vouches_for(config_of(manifest), manifest.layers).value_or(true))
-      return true;
+    if (origin_.layers_label && config_of(records_, manifest).layers_label != origin_.layers_label) return false;
+    if (!contradicts_config(records_, manifest)) return true;
     problem_ = "has layers other than those that its config lists";
     return false;
   }
 
   bool is_certain(const pb::ImageRecord& image, const Manifest& manifest) {
     if (origin_.layers_label) return true;
-    const bool unmoved = from_timestamp(image.updated_at()) <= origin_.created ||
-                         image.name().ends_with("@" + image.target().digest()) ||
-                         image.target().digest() == origin_.target_digest;
+    const bool unmoved = is_unmoved_since(image, origin_.created) || image.target().digest() == origin_.target_digest;
     if (image.name() == origin_.requested_name && unmoved) return true;
-    return !origin_.config_digest.empty() && config_vouches_for(config_of(manifest), manifest.layers).value_or(false);
+    return !origin_.config_digest.empty() &&
+           config_vouches_for(config_of(records_, manifest), manifest.layers).value_or(false);
   }
 
   std::optional<Manifest> search_all_images() {
     std::optional<Manifest> found;
-    for (const auto& image : containerd_.images()) {
-      std::optional<Manifest> manifest;
-      try {
-        manifest = manifest_in(image);
-      } catch (const Error& error) {
-        // One broken image must not stop the containers of others.
-        if (error.code() == Code::Unavailable || error.code() == Code::Cancelled) throw;
-      }
+    for (const auto& image : records_.images()) {
+      auto manifest = manifest_of(first_manifest_unless_broken(records_, to_descriptor(image.target()), filter()));
       if (!manifest) continue;
       if (is_certain(image, *manifest)) return manifest;
-      if (containerd_.stored_at(to_descriptor(image.target())) > origin_.created) continue;
+      if (is_newer_than(records_, image, origin_.created)) continue;
       if (found && loose_layers(found->layers) != loose_layers(manifest->layers)) {
         problem_ =
             "shares its config with another image that has other layers, so CRI cannot tell them apart; "
@@ -156,26 +114,28 @@ class Lookup {
     return found;
   }
 
-  Containerd& containerd_;
+  Records& records_;
   Origin origin_;
   std::string problem_;
 };
 
 }  // namespace
 
-std::optional<Manifest> manifest_of_container(Containerd& containerd, const std::string& id) {
-  const auto record = containerd.container(id);
-  if (!record || record->image().empty()) return std::nullopt;
+std::optional<Manifest> manifest_of_container(Records& records, const std::string& id) {
+  const auto record = records.container(id);
+  if (!record) return std::nullopt;
+  if (is_made_by_docker(*record)) return manifest_of_docker_container(records, id, record->image());
+  if (record->image().empty()) return std::nullopt;
   Origin origin = origin_of(*record);
   if (origin.layers_label == layers_label({})) return std::nullopt;
-  return Lookup(containerd, std::move(origin)).find();
+  return Lookup(records, std::move(origin)).find();
 }
 
-Manifest manifest_of_image(Containerd& containerd, const std::string& name) {
-  auto image = containerd.image(name);
-  if (!image) image = containerd.image(normalize_reference(name));
+Manifest manifest_of_image(Records& records, const std::string& name) {
+  auto image = records.image(name);
+  if (!image) image = records.image(normalize_reference(name));
   if (!image) fail(Code::NotFound, "containerd has no image {} in this namespace; pull it first", quote(name));
-  auto manifest = Lookup(containerd, {}).manifest_in(*image);
+  auto manifest = Lookup(records, {}).manifest_in(*image);
   if (!manifest) fail(Code::FailedPrecondition, "the image {} has no complete and consistent manifest", quote(name));
   return std::move(*manifest);
 }

@@ -6,13 +6,13 @@
 #include <string>
 
 #include "oci/image.h"
-#include "source/containerd.h"
+#include "source/records.h"
 
 namespace wherry {
 
 // Unset when there is no container record or no image.
-std::optional<Manifest> manifest_of_container(Containerd& containerd, const std::string& id);
+std::optional<Manifest> manifest_of_container(Records& records, const std::string& id);
 
-Manifest manifest_of_image(Containerd& containerd, const std::string& name);
+Manifest manifest_of_image(Records& records, const std::string& name);
 
 }  // namespace wherry
