@@ -1,9 +1,11 @@
 #include "shim/create.h"
 
 #include "bootstrap.pb.h"
+#include "jail/container_files.h"
 #include "jail/rootfs.h"
 #include "shim/record.h"
 #include "source/choose.h"
+#include "source/docker_init.h"
 #include "sys/files.h"
 #include "sys/logger.h"
 #include "sys/span.h"
@@ -42,7 +44,7 @@ std::optional<Source> find_source(const Node& node, const std::string& id, const
 }
 
 Created build(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
-  Spec spec = read_spec(request.bundle());
+  Spec spec = without_docker_init(read_spec(request.bundle()));
   Settings settings = read_settings(node, request, spec, cancellation);
   if (settings.options.log_level) set_log_level(*settings.options.log_level);
   const bool is_sandbox = spec.is_pod_sandbox();
@@ -54,7 +56,7 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
   mount_rootfs(request, &cancellation);
   if (is_sandbox) {
     created.workload = make_jailed_workload(node, std::move(blueprint), {});
-  } else if (const CommandFile command(blueprint.spec); !command.is_native) {
+  } else if (const CommandFile command = find_command(blueprint.spec); !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
     created.workload = make_jailed_workload(node, std::move(blueprint), [&, command] {
       return find_source(node, request.id(), command, cancellation).value();

@@ -27,6 +27,15 @@ bool is_same_file(const Blob& one, const Blob& other) {
   return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+// An exec may have another user than the container. A module that has been removed meanwhile still runs.
+void require_readable(const ProcessSpec& container, const ContainerFiles& files) {
+  try {
+    find_file(files, container, entry_path(container.args));
+  } catch (const Error& error) {
+    if (error.code() == Code::PermissionDenied) throw;
+  }
+}
+
 }  // namespace
 
 std::string name_of(const Source& source) {
@@ -54,10 +63,11 @@ void check_runnable(const Source& source, const EngineInfo& engine) {
   }
 }
 
-CommandFile::CommandFile(const Spec& spec) : path(entry_path(spec.process.args)) {
+CommandFile::CommandFile(const ProcessSpec& process, const std::function<ContainerFiles()>& open_files)
+    : path(entry_path(process.args)) {
   try {
-    if (!path.empty()) file = find_file(view_of(spec), spec.process, path);
-    is_native = file && format_of(file->blob) == Format::Native;
+    if (!path.empty()) found = find_file(open_files(), process, path);
+    is_native = found && format_of(found->file.blob) == Format::Native;
   } catch (const Error&) {
     failure = std::current_exception();
   }
@@ -78,20 +88,27 @@ std::optional<Source> choose_source(Containerd& containerd, const std::string& i
   if (command.path.empty()) {
     fail(Code::InvalidArgument, "the command names no file{}", describe_layers(manifest, engine));
   }
-  if (!command.file) {
-    fail(Code::InvalidArgument, "{}: no such file in the container's PATH or working directory{}", quote(command.path),
-         describe_layers(manifest, engine));
+  if (!command.found) {
+    // Docker picks its exit code 127 by the words "executable file not found".
+    fail(Code::InvalidArgument,
+         "{}: executable file not found: no such file in the container's PATH or working directory{}",
+         quote(command.path), describe_layers(manifest, engine));
   }
   if (command.is_native) return std::nullopt;
-  check_runnable(*command.file, engine);
+  const File& file = command.found->file;
+  check_runnable(file, engine);
+  if (command.found->is_detached) return file;
   // It was opened through the host's mounts, which may be writable where the container's are not.
-  return File{command.file->path, reopen_read_only(command.file->blob)};
+  return File{file.path, reopen_read_only(file.blob)};
 }
 
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
-                                         const RootView& root, const EngineInfo& engine) {
+                                         const ContainerFiles& files, const EngineInfo& engine) {
   const std::string path = entry_path(exec.args);
-  if (path.empty() && !exec.args.empty() && exec.args.front().size() > 1) return std::nullopt;
+  if (path.empty() && !exec.args.empty() && exec.args.front().size() > 1) {
+    if (std::holds_alternative<File>(own)) require_readable(container, files);
+    return std::nullopt;
+  }
 
   std::optional<Source> source;
   if (const auto* oci = std::get_if<Oci>(&own)) {
@@ -101,10 +118,10 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
       return std::nullopt;
     if (titled) source = Oci{oci->layers, *titled};
   }
-  if (auto file = source || path.empty() ? std::nullopt : find_file(root, exec, path);
-      file && is_wasm(format_of(file->blob))) {
-    if (is_same_file(file->blob, wasm_of(own))) return std::nullopt;
-    source = std::move(*file);
+  if (auto found = source || path.empty() ? std::nullopt : find_file(files, exec, path);
+      found && is_wasm(format_of(found->file.blob))) {
+    if (is_same_file(found->file.blob, wasm_of(own))) return std::nullopt;
+    source = std::move(found->file);
   }
   if (!source) {
     fail(Code::InvalidArgument,

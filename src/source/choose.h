@@ -2,22 +2,23 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "oci/spec.h"
 #include "source/containerd.h"
-#include "sys/root_view.h"
+#include "source/files.h"
 #include "wherry/engine.h"
 
 namespace wherry {
 
 // What a container's command names among its files. It is sought once, before containerd is asked about the image.
 struct CommandFile {
-  explicit CommandFile(const Spec& spec);
+  CommandFile(const ProcessSpec& process, const std::function<ContainerFiles()>& open_files);
 
   std::string path;
-  std::optional<File> file;
+  std::optional<FoundFile> found;
   bool is_native = false;
   std::exception_ptr failure;  // It counts only if the image has no Wasm layers.
 };
@@ -26,9 +27,16 @@ struct CommandFile {
 std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
                                     const EngineInfo& engine);
 
-// For an exec in a container that runs `own`. Unset when it names `own` itself. `root` is the container's live root.
+// For an exec in a container that runs `own`. Unset when it names `own` itself. `files` are the exec's.
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
-                                         const RootView& root, const EngineInfo& engine);
+                                         const ContainerFiles& files, const EngineInfo& engine);
+
+// The same, with the shim's own rights in the container's live root.
+inline std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container,
+                                                const ProcessSpec& exec, const RootView& root,
+                                                const EngineInfo& engine) {
+  return choose_exec_source(own, container, exec, ContainerFiles{RootView(root.resolve("/").fd)}, engine);
+}
 
 // Refuses a source that is not Wasm, is too large, or is a component for an engine without them.
 void check_runnable(const Source& source, const EngineInfo& engine);

@@ -10,10 +10,20 @@
 
 namespace wherry {
 
-// The container's files as it will see them, while its root is mounted but its volumes are not.
-RootView view_of(const Spec& spec);
+// A container's files, as one of its processes may reach them.
+struct ContainerFiles {
+  RootView root;
+  Opener open = open_as_caller;
+};
 
-// Seeks `path` as a shell would in the process's PATH, then in its working directory. It needs no run bit.
-std::optional<File> find_file(const RootView& root, const ProcessSpec& process, const std::string& path);
+struct FoundFile {
+  File file;
+  bool is_detached = false;  // It is on a read-only mount that nobody else has.
+};
+
+// Seeks `path` as a shell would in the process's PATH, then in its working directory. It needs no run bit, but the
+// right to read: PermissionDenied says that only such files were found. The exception is a native program, which the
+// OCI runtime may be allowed to execute all the same.
+std::optional<FoundFile> find_file(const ContainerFiles& files, const ProcessSpec& process, const std::string& path);
 
 }  // namespace wherry

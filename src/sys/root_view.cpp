@@ -24,48 +24,77 @@ std::string read_link(int link, const std::string& path) {
   return {target.data(), static_cast<std::size_t>(size)};
 }
 
+// Looking up `.` takes the right to search the folder, and nothing else.
+void require_search(const Fd& folder, const Opener& open) {
+  if (folder) open(folder.get(), ".", O_PATH);
+}
+
 }  // namespace
+
+Fd open_as_caller(int folder, const std::string& name, int flags) {
+  return name.empty() ? open_file(fd_path(folder), flags) : open_if_exists(folder, name, flags);
+}
 
 RootView::RootView(Fd root) : root_(std::move(root)) {}
 
-void RootView::graft(std::string_view destination, std::string source) {
+void RootView::graft(std::string_view destination, std::string source) { add(destination, {std::move(source), {}}); }
+
+void RootView::graft_detached(std::string_view destination, std::function<int()> mount) {
+  add(destination, {{}, std::move(mount)});
+}
+
+void RootView::add(std::string_view destination, Graft graft) {
   const std::string path = resolve(destination).path;
-  std::erase_if(grafts_, [&](const auto& graft) { return graft.first.starts_with(path + "/"); });
-  grafts_[path] = std::move(source);
+  std::erase_if(grafts_, [&](const auto& other) { return other.first.starts_with(path + "/"); });
+  grafts_[path] = std::move(graft);
 }
 
-Fd RootView::open_child(int parent, const std::string& path) const {
+RootView::Resolved RootView::open_child(const Resolved& parent, const std::string& name, const Opener& open) const {
+  std::string path = text("{}/{}", parent.path == "/" ? "" : parent.path, name);
+  if (path.size() >= PATH_MAX) throw_errno(ENAMETOOLONG, "resolve a path in the container");
   if (const auto graft = grafts_.find(path); graft != grafts_.end()) {
-    return open_if_exists(AT_FDCWD, graft->second, O_PATH);
+    require_search(parent.fd, open);
+    const auto& [source, mount] = graft->second;
+    if (mount) return {std::move(path), duplicate(mount()), true};
+    // The way to a volume on the host is not the container's to walk.
+    return {std::move(path), open_if_exists(AT_FDCWD, source, O_PATH)};
   }
-  if (parent < 0) return {};
-  return open_if_exists(parent, path.substr(path.rfind('/') + 1), O_PATH | O_NOFOLLOW);
+  return {std::move(path), parent.fd ? open(parent.fd.get(), name, O_PATH | O_NOFOLLOW) : Fd(), parent.is_detached};
 }
 
-RootView::Resolved RootView::resolve(std::string_view path) const {
+void RootView::walk(Trail& trail, std::string_view path, const Opener& open) const {
   std::vector<std::string> pending;
-  push_names(pending, path);
-  // `..` pops the trail instead of asking the kernel, so moving a folder meanwhile cannot lead outside.
-  std::vector<Resolved> trail;
+  const auto follow = [&](std::string_view target) {
+    if (target.starts_with('/')) trail.resize(1);
+    push_names(pending, target);
+  };
+  follow(path);
   for (int links = 0; !pending.empty();) {
     const std::string name = std::move(pending.back());
     pending.pop_back();
-    if (name == ".." && !trail.empty()) trail.pop_back();
-    if (name == "." || name == "..") continue;
-
-    std::string child_path = text("{}/{}", trail.empty() ? "" : trail.back().path, name);
-    if (child_path.size() >= PATH_MAX) throw_errno(ENAMETOOLONG, "resolve a path in the container");
-    Fd child = open_child(trail.empty() ? root_.get() : trail.back().fd.get(), child_path);
-    if (child && S_ISLNK(stat_of(child.get()).st_mode)) {
+    if (name == "." || name == "..") {
+      require_search(trail.back().fd, open);
+      if (name == ".." && trail.size() > 1) trail.pop_back();
+      continue;
+    }
+    Resolved child = open_child(trail.back(), name, open);
+    if (child.fd && S_ISLNK(stat_of(child.fd.get()).st_mode)) {
       if (++links > kMaxLinks) throw_errno(ELOOP, text("resolve {}", path));
-      const std::string target = read_link(child.get(), child_path);
-      if (target.starts_with('/')) trail.clear();
-      push_names(pending, target);
+      follow(read_link(child.fd.get(), child.path));
     } else {
-      trail.push_back({std::move(child_path), std::move(child)});
+      trail.push_back(std::move(child));
     }
   }
-  return trail.empty() ? Resolved{"/", duplicate(root_.get())} : std::move(trail.back());
+}
+
+RootView::Resolved RootView::resolve(std::string_view path) const { return resolve(path, "/", open_as_caller); }
+
+RootView::Resolved RootView::resolve(std::string_view path, std::string_view cwd, const Opener& open) const {
+  Trail trail;
+  trail.push_back({"/", duplicate(root_.get())});
+  if (!path.starts_with('/')) walk(trail, cwd, open_as_caller);
+  walk(trail, path, open);
+  return std::move(trail.back());
 }
 
 }  // namespace wherry

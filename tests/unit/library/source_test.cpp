@@ -3,6 +3,7 @@
 #include "expect.h"
 #include "oci/image.h"
 #include "source/choose.h"
+#include "source/docker_init.h"
 #include "source/entrypoint.h"
 #include "source/files.h"
 #include "source/layers.h"
@@ -32,6 +33,21 @@ TEST(Entrypoint, SplitsPathAndFunction) {
   EXPECT_EQ(entrypoint({"app#a:b/c#d"}).func, "a:b/c#d");
   EXPECT_EQ(entrypoint({}).func, "_start");
   EXPECT_EQ(entrypoint({}).arg0, std::nullopt);
+}
+
+TEST(DockerInit, LeavesTheUsersCommandAlsoInTheDocument) {
+  const auto args_of = [](const char* args, const char* destination) {
+    const Spec spec = without_docker_init(parse_spec(
+        R"({"root": {"path": "rootfs"}, "process": {"cwd": "/", "user": {"uid": 0, "gid": 0}, "args": )"s + args +
+            R"(}, "mounts": [{"type": "bind", "source": "/init", "destination": ")" + destination + R"("}]})",
+        "/bundle"));
+    EXPECT_EQ(parse_spec(spec.document, "/bundle").process.args, spec.process.args);
+    return spec.process.args;
+  };
+  const char* wrapped = R"(["/sbin/docker-init", "--", "app", "--", "x"])";
+  EXPECT_THAT(args_of(wrapped, "/sbin/docker-init"), ElementsAre("app", "--", "x"));
+  EXPECT_THAT(args_of(wrapped, "/data"), testing::SizeIs(5));
+  EXPECT_THAT(args_of(R"(["/sbin/docker-init", "-g", "app"])", "/sbin/docker-init"), testing::SizeIs(3));
 }
 
 TEST(Environment, KeepsTheLastOfANameAndAddsPwd) {
@@ -64,7 +80,7 @@ TEST(Layers, TheCommandPicksAmongSeveralByTitle) {
 
 TEST(Exec, NeverTakesADummyCommandForTheApp) {
   const TempFolder root;
-  const RootView view(open_file(root.path, O_PATH));
+  const ContainerFiles view{RootView(open_file(root.path, O_PATH))};
   const Source own = Oci{{layer("app.wasm"), layer("tool.wasm")}, 0};
   const auto choose = [&](const std::string& arg0) {
     ProcessSpec container;
@@ -88,10 +104,10 @@ TEST(Files, AreSoughtInPathThenInTheWorkingDirectory) {
   ProcessSpec process;
   process.env = {"PATH=/bin:/usr/bin"};
   process.cwd = "/work";
-  const RootView view(open_file(root.path, O_PATH));
-  EXPECT_EQ(find_file(view, process, "app").value().path, "/usr/bin/app");
-  EXPECT_EQ(find_file(view, process, "./app").value().path, "/work/app");
-  EXPECT_EQ(find_file(view, process, "local").value().path, "/work/local");
+  const ContainerFiles view{RootView(open_file(root.path, O_PATH))};
+  EXPECT_EQ(find_file(view, process, "app").value().file.path, "/usr/bin/app");
+  EXPECT_EQ(find_file(view, process, "./app").value().file.path, "/work/app");
+  EXPECT_EQ(find_file(view, process, "local").value().file.path, "/work/local");
   EXPECT_FALSE(find_file(view, process, "missing"));
 }
 

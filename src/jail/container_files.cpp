@@ -1,0 +1,60 @@
+#include "jail/container_files.h"
+
+#include <memory>
+
+#include "jail/file_user.h"
+#include "jail/mount_tree.h"
+#include "jail/user_namespace.h"
+#include "sys/fail.h"
+#include "sys/files.h"
+
+namespace wherry {
+namespace {
+
+bool has_mappings(const MountSpec& mount) { return !mount.mappings.uids.empty() || !mount.mappings.gids.empty(); }
+
+Fd copy_of_volume(const Spec& spec, const MountSpec& mount, const MountOptions& options) {
+  Fd tree = clone_tree(AT_FDCWD, mount.source, options.with_submounts);
+  if (has_mappings(mount) || options.idmap) {
+    const Fd user_namespace = has_mappings(mount) ? make_user_namespace(mount.mappings) : open_user_namespace(spec);
+    if (!user_namespace) fail(Code::InvalidArgument, "the option idmap needs mappings or a user namespace");
+    set_idmap(tree.get(), user_namespace.get(), options.idmap_submounts);
+  }
+  set_read_only(tree.get(), true);
+  return tree;
+}
+
+void graft_volume(RootView& view, const Spec& spec, const MountSpec& mount) {
+  MountOptions options = parse_mount_options(mount.options);
+  const bool looks_as_on_the_host = options.with_submounts && !options.idmap && !has_mappings(mount);
+  if (looks_as_on_the_host) return view.graft(mount.destination, mount.source);
+  view.graft_detached(mount.destination, [&spec, &mount, options = std::move(options), tree = std::make_shared<Fd>()] {
+    if (!*tree) *tree = copy_of_volume(spec, mount, options);
+    return tree->get();
+  });
+}
+
+RootView view_of(const Spec& spec) {
+  RootView view(open_file(spec.root_path, O_PATH | O_DIRECTORY));
+  for (const auto& mount : spec.mounts) {
+    if (mount.is_bind()) {
+      graft_volume(view, spec, mount);
+    } else {
+      view.graft(mount.destination, "");
+    }
+  }
+  for (const auto& path : spec.masked_paths) view.graft(path, "");
+  return view;
+}
+
+}  // namespace
+
+CommandFile find_command(const Spec& spec) {
+  return {spec.process, [&] { return ContainerFiles{view_of(spec), FileUser(spec, spec.process)}; }};
+}
+
+ContainerFiles files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid) {
+  return {RootView(open_file(text("/proc/{}/root", pid), O_PATH)), FileUser(spec, exec)};
+}
+
+}  // namespace wherry

@@ -1,0 +1,18 @@
+// What a container's process will find in its files, worked out in the shim: the mounts, the masks and the user's
+// rights.
+#pragma once
+
+#include <sys/types.h>
+
+#include "oci/spec.h"
+#include "source/choose.h"
+
+namespace wherry {
+
+// While the container's root is mounted, but its volumes are not.
+CommandFile find_command(const Spec& spec);
+
+// For an exec in the container whose first process is `pid`.
+ContainerFiles files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid);
+
+}  // namespace wherry
