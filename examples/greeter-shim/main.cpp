@@ -1,5 +1,5 @@
-// A shim on WasmEdge's interpreter. Its guests call `host.greet`, whose greeting comes from a TOML layer of the image.
-// The process ends when run() returns, so nothing is freed.
+// A shim on WasmEdge's interpreter. Its guests call `host.greet`, whose greeting comes from a TOML layer of the image,
+// or else from an option. The process ends when run() returns, so nothing is freed.
 #include <toml++/toml.h>
 #include <wasmedge/wasmedge.h>
 #include <wherry/shim_main.h>
@@ -10,19 +10,23 @@ namespace {
 
 constexpr const char* kSettingsType = "application/vnd.example.greeter.settings.v1+toml";
 
-std::string greeting_of(const wherry::Source& source) {
-  const auto* image = std::get_if<wherry::Oci>(&source);
-  if (image == nullptr) return "Hello";  // A file in the container comes with no layers.
+// The node sets it among the runtime's options, and a pod with the annotation `wherry/greeting`.
+const wherry::Option<std::string> kGreeting{"greeting", "Hello", wherry::PodMay::Set};
+
+std::string greeting_of(const wherry::RuntimeContext& context) {
+  std::string usual = context.options().get(kGreeting);
+  const auto* image = std::get_if<wherry::Oci>(&context.entrypoint().source);
+  if (image == nullptr) return usual;  // A file in the container comes with no layers.
   for (const wherry::Layer& layer : image->layers) {
     if (layer.descriptor.media_type != kSettingsType) continue;
     const wherry::Bytes text = layer.blob.bytes();
     try {
-      return toml::parse(std::string(text.begin(), text.end()))["greeting"].value_or("Hello");
+      return toml::parse(std::string(text.begin(), text.end()))["greeting"].value_or(usual);
     } catch (const toml::parse_error& error) {
       throw wherry::Error(wherry::Code::InvalidArgument, std::string("parse the settings layer: ") + error.what());
     }
   }
-  return "Hello";
+  return usual;
 }
 
 WasmEdge_Result greet(void* greeting, const WasmEdge_CallingFrameContext*, const WasmEdge_Value* in, WasmEdge_Value*) {
@@ -48,12 +52,16 @@ class Greeter final : public wherry::Engine {
   wherry::EngineInfo info() const override {
     wherry::EngineInfo info{.name = "greeter", .version = "1.0.0"};
     info.layer_types.emplace_back(kSettingsType);
+    info.options = {kGreeting};
+    info.imports = {{"host"}};
+    // A guest can reach no file and no network, so it keeps within any limit on them.
+    info.enforces = {.preopens = true, .network = true, .allowed_hosts = true};
     return info;
   }
 
   wherry::Outcome run(const wherry::RuntimeContext& context) override {
     const wherry::Entrypoint& entrypoint = context.entrypoint();
-    std::string greeting = greeting_of(entrypoint.source) + ", " + context.env("NAME").value_or("world");
+    std::string greeting = greeting_of(context) + ", " + context.env("NAME").value_or("world");
 
     WasmEdge_LogOff();
     WasmEdge_ConfigureContext* config = WasmEdge_ConfigureCreate();
@@ -62,9 +70,10 @@ class Greeter final : public wherry::Engine {
     check(WasmEdge_VMRegisterModuleFromImport(vm, host_module(&greeting)), "link the host's functions");
 
     const wherry::Bytes wasm = entrypoint.wasm().bytes();
-    check(WasmEdge_VMLoadWasmFromBytes(vm, WasmEdge_BytesWrap(wasm.data(), wasm.size())), "load the module");
-    check(WasmEdge_VMValidate(vm), "validate the module");
-    check(WasmEdge_VMInstantiate(vm), "instantiate the module");
+    const std::string name = entrypoint.arg0.value_or("the module");
+    check(WasmEdge_VMLoadWasmFromBytes(vm, WasmEdge_BytesWrap(wasm.data(), wasm.size())), "load " + name);
+    check(WasmEdge_VMValidate(vm), "validate " + name);
+    check(WasmEdge_VMInstantiate(vm), "instantiate " + name);
 
     const WasmEdge_String func = WasmEdge_StringCreateByCString(entrypoint.func.c_str());
     if (WasmEdge_VMGetFunctionType(vm, func) == nullptr) {

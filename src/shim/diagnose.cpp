@@ -1,6 +1,8 @@
 // What `wherry doctor` asks of a shim: whether a runtime's options are good, and what the engine makes of the node.
 #include <unistd.h>
 
+#include <cstdio>
+
 #include "oci/json.h"
 #include "options/options.h"
 #include "rpc/roles.h"
@@ -18,9 +20,10 @@ const char* name_of(Finding::Level level) {
 }
 
 int print_findings(Engine& engine, const std::string& toml) {
-  // An engine may load the node's libraries, and what they print must not land in the JSON.
+  // An engine may load the node's libraries, and what they print must neither land in the JSON nor follow an error.
   const Fd output = duplicate(STDOUT_FILENO);
   check(::dup2(STDERR_FILENO, STDOUT_FILENO), "redirect stdout");
+  (void)std::setvbuf(stdout, nullptr, _IONBF, 0);
   Json findings = Json::array();
   for (const Finding& finding : engine.diagnose(parse_options(engine.info(), toml))) {
     findings.push_back({{"level", name_of(finding.level)},

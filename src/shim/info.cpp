@@ -15,7 +15,9 @@ constexpr const char* kFeatures = R"({
     "bind", "rbind", "idmap", "ridmap", "defaults", "private", "rprivate", "slave", "rslave", "shared", "rshared",
     "ro", "rro", "rw", "rrw", "nosuid", "rnosuid", "suid", "nodev", "rnodev", "dev", "noexec", "rnoexec", "exec",
     "noatime", "rnoatime", "relatime", "rrelatime", "strictatime", "rstrictatime", "nodiratime", "rnodiratime",
-    "nosymfollow", "rnosymfollow"
+    "nosymfollow", "rnosymfollow", "symfollow", "rsymfollow", "rsuid", "rdev", "rexec", "unbindable", "runbindable",
+    "atime", "ratime", "diratime", "rdiratime", "norelatime", "rnorelatime", "nostrictatime", "rnostrictatime",
+    "sync", "async", "dirsync", "lazytime", "nolazytime", "silent", "loud", "iversion", "noiversion", "mand", "nomand"
   ],
   "linux": {
     "namespaces": ["cgroup", "ipc", "mount", "network", "pid", "time", "user", "uts"],

@@ -4,10 +4,11 @@ import contextlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
 
-from support import deps
+from support import deps, kit
 from support.containerd import NEWEST, OLDEST, Containerd
 from support.cri import Cri
 from support.ctr import Ctr
@@ -18,15 +19,19 @@ from support.tasks import Tasks
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--engines", help="comma-separated; by default those that the build was configured with")
+    parser.addoption("--shim", type=Path, help="any shim built with the library, to test in place of the build's")
     parser.addoption("--direct", action="store_true", help="use this machine as the host; only for a throwaway one")
     parser.addoption(
         "--cgroup-driver", choices=["cgroupfs", "systemd"], default="cgroupfs", help="systemd implies --direct"
     )
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     if os.geteuid() != 0:
         raise pytest.UsageError("the end-to-end tests need root; run them with sudo")
+    if shim := config.getoption("--shim"):
+        config.option.engines = kit.adopt(shim.absolute())
+    config.pluginmanager.register(kit.Selection())
 
 
 def engines(config: pytest.Config) -> list[str]:
@@ -37,7 +42,8 @@ def engines(config: pytest.Config) -> list[str]:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker
     if "engine" in metafunc.fixturenames:
-        names = list(only.args) if (only := marker("engines")) else engines(metafunc.config)
+        only = marker("engines")
+        names = list(only.args) if only and not deps.outside_shims else engines(metafunc.config)
         metafunc.parametrize("engine", names[:1] if marker("one_engine") else names, indirect=True)
     if "containerd_version" in metafunc.fixturenames and marker("both_containerds"):
         metafunc.parametrize("containerd_version", [OLDEST, NEWEST], ids=["containerd1", "containerd2"])
@@ -67,6 +73,11 @@ class Nodes:
         if self._direct:
             self.close()
         containerd = Containerd(Host(self._direct), version, self._systemd)
+        for shim in deps.outside_shims.values():
+            # Through a link, since the shim's own folder may hold another containerd.
+            links = containerd.host.new_dir("shim")
+            (links / shim.name).symlink_to(shim)
+            containerd.host.add_to_path(links)
         for name in {*self._engines, "wasmtime"} - {"runc"}:
             containerd.add_runtime(name, name)
         return containerd

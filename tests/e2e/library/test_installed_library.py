@@ -1,41 +1,23 @@
 """What `make install` leaves: shims that work from any prefix, and a package that a separate project builds on."""
 
-import shutil
-import subprocess
-
 import pytest
 
 from support.ctr import Ctr
-from support.deps import BUILD, ROOT, need
+from support.deps import BUILD, ROOT, shim_path
 from support.guests import guest, wat
 from support.images import Layer, rootfs_image, wasm_image
+from support.kit import description
+from support.projects import install
+from support.tool import wherry
 
 EXAMPLE = ROOT / "examples/greeter-shim"
 SETTINGS = "application/vnd.example.greeter.settings.v1+toml"
 
 
-def install(build, prefix, *flags):
-    subprocess.run(["cmake", "--install", build, "--prefix", prefix, *flags], check=True)
-
-
-@pytest.fixture(scope="module")
-def example_prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    prefix, source, build = folder / "prefix", folder / "source", folder / "build"
-    install(BUILD, prefix, "--component", "development")
-    shutil.copytree(EXAMPLE, source)
-    search = f"-DCMAKE_PREFIX_PATH={prefix};{need('wasmedge')}/run"
-    launcher = f"-DCMAKE_CXX_COMPILER_LAUNCHER=env;CCACHE_BASEDIR={folder};ccache"
-    subprocess.run(["cmake", "-GNinja", "-S", source, "-B", build, search, launcher], check=True)
-    subprocess.run(["cmake", "--build", build], check=True)
-    install(build, prefix)
-    return prefix
-
-
 @pytest.fixture
-def greeter(example_prefix, new_containerd):
+def greeter(greeter_shim, new_containerd):
     containerd = new_containerd()
-    containerd.host.add_to_path(example_prefix / "bin")
+    containerd.host.add_to_path(greeter_shim.parent)
     containerd.start()
     return Ctr(containerd, "greeter")
 
@@ -52,6 +34,22 @@ def test_example_greets_from_its_toml_layer(greeter):
 
     done = greeter.run(rootfs_image({"guest.wasm": module}, ["/guest.wasm"]))
     assert (done.returncode, done.stdout) == (0, "Hello, world number 1\nHello, world number 2\n"), done.stderr
+
+
+def test_example_has_an_option_of_its_own(greeter):
+    image = wasm_image(guest(EXAMPLE / "guest.wat"))
+    options = {"greeting": "Moin", "network": False, "preopens": []}
+    assert greeter.run(image, options=options).stdout.startswith("Moin, world number 1\n")
+    done = greeter.run(image, options=options, flags=["--annotation", "wherry/greeting=Hej"])
+    assert done.stdout.startswith("Hej, world number 1\n")
+    assert "it takes one value" in greeter.run(image, options={"greeting": ["a"]}).stderr
+
+
+def test_the_tool_knows_what_the_example_can_run(greeter_shim):
+    assert description(greeter_shim)["options"] == {"greeting": {"type": "text", "default": "Hello", "podMay": "set"}}
+    inspect = "inspect", "--shim-dir", greeter_shim.parent
+    assert "greeter    runs it" in wherry(*inspect, guest(EXAMPLE / "guest.wat"))
+    assert "cannot run it: it does not provide wasi_snapshot_preview1" in wherry(*inspect, guest("probe.c"))
 
 
 def test_example_reports_errors_and_traps(greeter):
@@ -77,7 +75,8 @@ def test_installed_shim_works_from_a_moved_prefix(engine, new_containerd):
     )
     running.wait_for_output("ready")
     mapped = (host.proc(running.pid) / "maps").read_text()
-    assert 'msg="compiled"' in containerd.log()
+    compiles = description(shim_path(engine))["compilation"] != "none"
+    assert ('msg="compiled"' in containerd.log()) == compiles
     assert str(BUILD) not in mapped
     library = (prefix / "libexec/wherry/wasmedge-run/libwasmedge.so.0").resolve()
     assert (str(library) in mapped) == (engine == "wasmedge")

@@ -12,6 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("WHERRY_BUILD", ROOT / "build")).resolve()
 BIN = BUILD / "bin"
+# Shims to test in place of the build's, by their engine's name.
+outside_shims: dict[str, Path] = {}
 
 
 @functools.cache
@@ -48,7 +50,7 @@ def runtime_name(engine: str) -> str:
 def shim_path(engine: str) -> Path:
     if engine == "runc":
         return need("containerd-2") / "bin/containerd-shim-runc-v2"
-    path = BIN / f"containerd-shim-{engine}-v1"
+    path = outside_shims.get(engine, BIN / f"containerd-shim-{engine}-v1")
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing; run make")
     return path

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.25)
+project(bare LANGUAGES CXX)
+
+find_package(wherry REQUIRED)
+foreach(program containerd-shim-bare-v1 bare-runner)
+  add_executable(${program} main.cpp)
+  target_compile_definitions(${program} PRIVATE PROGRAM="${program}")
+  target_link_libraries(${program} PRIVATE wherry::wherry)
+  install(TARGETS ${program})
+endforeach()
