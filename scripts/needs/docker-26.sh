@@ -1,0 +1,6 @@
+# shellcheck shell=bash disable=SC2034
+# bin/{docker,dockerd,docker-proxy,docker-init}: Docker 26, unpacked from Debian 13's packages.
+# shellcheck source=scripts/needs/docker.sh
+source "$WHERRY_ROOT/scripts/needs/docker.sh"
+
+provide() { unpack_docker "$1" trixie; }
