@@ -209,8 +209,20 @@ def test_an_idmapped_volume_maps_the_owner(tasks, host, mount, uid, expected):
     assert run(task) == expected
 
 
+@pytest.mark.kernel
+def test_root_in_a_joined_user_namespace_is_not_the_nodes_root(tasks, host):
+    first = app(tasks, user(0), **USER_NAMESPACE)
+    host.run("chown", "-R", "100000:100000", first.rootfs)
+    first.create()
+    joined = [*specs.namespaces(), {"type": "user", "path": f"/proc/{first.pid}/ns/user"}]
+    task = app(tasks, user(0, capabilities="DAC_OVERRIDE"), linux={"namespaces": joined})
+    own(task.rootfs / APP[1:], 0o600)
+    assert run(task) == DENIED
+
+
 def test_a_native_program_need_not_be_readable(tasks):
-    task = tasks.bundle("only-run", "exit", "9", files={"bin/only-run": native("probe.c")}, spec={"process": user(1000)})
+    files = {"bin/only-run": native("probe.c")}
+    task = tasks.bundle("only-run", "exit", "9", files=files, spec={"process": user(1000)})
     own(task.rootfs / "bin/only-run", 0o711)
     assert run(task) == 9
 
