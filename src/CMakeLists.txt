@@ -12,6 +12,14 @@ wherry_library(jail LINKS wherry_cache wherry_source ${SECCOMP} ${CAP})
 wherry_library(native LINKS wherry_options)
 wherry_library(shim LINKS wherry_jail wherry_native)
 
+# Only for the engines that have no assembler of their own.
+find_library(WABT libwabt.a)
+if(WABT)
+  wherry_library(wat LINKS wherry_oci ${WABT})
+  set_target_properties(wherry_wat PROPERTIES EXPORT_NAME wat)
+  add_library(wherry::wat ALIAS wherry_wat)
+endif()
+
 # What a shim links: the public headers, and the library behind them.
 add_library(wherry INTERFACE)
 add_library(wherry::wherry ALIAS wherry)

@@ -24,8 +24,8 @@ target_compile_definitions(wasmedge_engine PRIVATE WHERRY_HELPERS="${helpers_fro
 target_include_directories(wasmedge_engine SYSTEM PUBLIC ${WASMEDGE_INCLUDE_DIR})
 target_link_libraries(wasmedge_engine PUBLIC wherry::wherry)
 
-add_library(wasmedge_loading STATIC api.cpp binary.cpp loader.cpp)
-target_link_libraries(wasmedge_loading PUBLIC wasmedge_engine PRIVATE wabt::wabt)
+add_library(wasmedge_loading STATIC advisories.cpp api.cpp loader.cpp)
+target_link_libraries(wasmedge_loading PUBLIC wasmedge_engine wherry::wat)
 
 add_executable(containerd-shim-wasmedge-v1 shim.cpp)
 target_link_libraries(containerd-shim-wasmedge-v1 PRIVATE wasmedge_engine wherry::lean)
@@ -62,5 +62,5 @@ endfunction()
 
 wasmedge_helper(compile ${WASMEDGE_LIBRARY} compiler.cpp)
 wasmedge_helper(
-  run ${WASMEDGE_RUN_LIBRARY} runner.cpp child.cpp guest.cpp host_plugins.cpp network.cpp plugin.cpp
-  plugins.cpp preload.cpp read_only.cpp stack.cpp wasi.cpp)
+  run ${WASMEDGE_RUN_LIBRARY} runner.cpp built_in.cpp guest.cpp host_plugins.cpp plugin.cpp plugins.cpp preload.cpp
+  stack.cpp)

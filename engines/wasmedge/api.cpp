@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "files.h"
+#include "wherry/system.h"
 
 namespace wherry::wasmedge {
 namespace {
@@ -47,6 +47,12 @@ ssize_t take_lines(void* /*cookie*/, const char* data, std::size_t size) {
 }
 
 }  // namespace
+
+std::vector<const WasmEdge_ImportTypeContext*> imports_of(const Module& module) {
+  std::vector<const WasmEdge_ImportTypeContext*> imports(WasmEdge_ASTModuleListImportsLength(module.get()));
+  WasmEdge_ASTModuleListImports(module.get(), imports.data(), static_cast<std::uint32_t>(imports.size()));
+  return imports;
+}
 
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<const char*> pointers;

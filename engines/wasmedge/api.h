@@ -35,11 +35,18 @@ inline WasmEdge_String lend(std::string_view text) {
   return WasmEdge_StringWrap(text.data(), static_cast<std::uint32_t>(text.size()));
 }
 
+std::vector<const WasmEdge_ImportTypeContext*> imports_of(const Module& module);
+
 std::vector<const char*> c_strings(const std::vector<std::string>& strings);
 
 // WasmEdge logs to stdout, which is the guest's. After this call, which must be the first into WasmEdge, what it says
 // of a failure is kept for describe(), and what plugins say goes to stderr.
 void divert_log();
+
+// Where a failure arose, which is the second byte of its code.
+enum class Phase : std::uint8_t { Other, Loading, Validation, Linking };
+
+inline Phase phase_of(WasmEdge_Result result) { return static_cast<Phase>(WasmEdge_ResultGetCode(result) >> 8U); }
 
 // The failure's name, and the details that were logged with it.
 std::string describe(WasmEdge_Result failure);

@@ -1,9 +1,9 @@
 // wherry-wasmedge-compile: the only executable that loads LLVM.
-#include "binary.h"
 #include "engine.h"
 #include "files.h"
 #include "loader.h"
 #include "wherry/shim_main.h"
+#include "wherry/wat.h"
 
 namespace wherry::wasmedge {
 namespace {
@@ -16,7 +16,7 @@ class Compiler final : public WasmEdge {
     divert_log();
     const CompileInput& input = job.inputs.front();
     const std::vector<std::uint8_t> plain = plain_module(input.blob.bytes(), input.name);
-    load_for_interpreter(plain, job.options, input.name);
+    load_for_interpreter(plain, job.options, Code::InvalidArgument, input.name);
 
     const Config config = make_config(job.options, Mode::Compiled);
     WasmEdge_ConfigureCompilerSetOutputFormat(config.get(), WasmEdge_CompilerOutputFormat_Native);
@@ -26,7 +26,7 @@ class Compiler final : public WasmEdge {
 
     constexpr const char* kOutput = "module.so";
     const WasmEdge_Result result = WasmEdge_CompilerCompileFromBytes(compiler.get(), lend(plain, input.name), kOutput);
-    if (refused_as_invalid(result)) {
+    if (phase_of(result) == Phase::Loading || phase_of(result) == Phase::Validation) {
       job.write(plain);
       return;
     }
@@ -34,13 +34,6 @@ class Compiler final : public WasmEdge {
     const std::string code = contents_of(kOutput);
     if (code.empty()) throw Error(Code::Internal, "WasmEdge's linker wrote nothing");
     job.write({reinterpret_cast<const std::uint8_t*>(code.data()), code.size()});
-  }
-
- private:
-  // A code's second byte is the phase: 1 is loading, and 2 validation.
-  static bool refused_as_invalid(WasmEdge_Result result) {
-    const std::uint32_t phase = WasmEdge_ResultGetCode(result) >> 8U;
-    return phase == 1 || phase == 2;
   }
 };
 

@@ -4,16 +4,39 @@
 
 #include <cstdlib>
 
+#include "../shipped_options.h"
 #include "files.h"
+#include "wherry/wasi.h"
 
 namespace wherry::wasmedge {
+namespace {
+
+std::filesystem::path shim_folder() {
+  if (const char* folder = std::getenv("WHERRY_SHIM_DIR")) return folder;
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
+
+std::vector<ProvidedImport> provided_imports() {
+  std::vector<ProvidedImport> imports = Wasi::imports();
+  imports.insert(imports.end(), {{std::string(kLogging)},
+                                 {"wasi_ephemeral_nn", "wasi_nn"},
+                                 {"wasi_ephemeral_crypto*", "wasi_crypto"},
+                                 {"wasmedge_*", "*"}});
+  return imports;
+}
+
+}  // namespace
 
 EngineInfo WasmEdge::info() const {
   return {.name = "wasmedge",
           .version = WASMEDGE_VERSION,
           .compilation = Compilation::Background,
           .runner = WHERRY_HELPERS "/wasmedge-run/wherry-wasmedge-run",
-          .compiler = WHERRY_HELPERS "/wasmedge-compile/wherry-wasmedge-compile"};
+          .compiler = WHERRY_HELPERS "/wasmedge-compile/wherry-wasmedge-compile",
+          .enforces = Wasi::kEnforces,
+          .imports = provided_imports(),
+          .options = wasmedge::options(),
+          .ignored_options = shipped_options()};
 }
 
 // The version above is that of the headers, and the libraries may have been upgraded since.
@@ -29,11 +52,6 @@ std::string WasmEdge::compiler_settings(const Options& /*options*/) const {
 
 Outcome WasmEdge::run(const RuntimeContext& /*context*/) {
   throw Error(Code::Internal, "only " + info().runner + " runs guests");
-}
-
-std::filesystem::path shim_folder() {
-  if (const char* folder = std::getenv("WHERRY_SHIM_DIR")) return folder;
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
 }
 
 }  // namespace wherry::wasmedge

@@ -2,12 +2,8 @@
 
 #include <sys/stat.h>
 
-#include <cerrno>
 #include <fstream>
 #include <sstream>
-#include <system_error>
-
-#include "wherry/error.h"
 
 namespace wherry::wasmedge {
 
@@ -22,12 +18,6 @@ std::string contents_of(const std::filesystem::path& file) {
   std::ostringstream contents;
   contents << std::ifstream(file, std::ios::binary).rdbuf();
   return std::move(contents).str();
-}
-
-std::string last_error() { return std::generic_category().message(errno); }
-
-void check_call(long result, const std::string& operation) {
-  if (result < 0) throw Error(Code::Internal, operation + ": " + last_error());
 }
 
 }  // namespace wherry::wasmedge

@@ -1,4 +1,4 @@
-// Small helpers for files and their errors.
+// Small helpers for files.
 #pragma once
 
 #include <filesystem>
@@ -11,11 +11,5 @@ std::string revision_of(const std::filesystem::path& file);
 
 // Empty if the file cannot be read.
 std::string contents_of(const std::filesystem::path& file);
-
-// The text for errno.
-std::string last_error();
-
-// Throws "OPERATION: CAUSE" if a system call's result is negative.
-void check_call(long result, const std::string& operation);
 
 }  // namespace wherry::wasmedge

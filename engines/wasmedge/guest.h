@@ -1,16 +1,11 @@
-// Linking a loaded module and calling its entry point.
+// Linking a loaded module with WASI and its plugins, and running it.
 #pragma once
 
-#include "host_plugins.h"
-#include "loader.h"
 #include "plugins.h"
 #include "wherry/engine.h"
 
 namespace wherry::wasmedge {
 
-// The modules that it imports from, without the built-in ones.
-Names plugin_imports(const Module& module);
-
-Outcome run_guest(const Program& program, Plugins& plugins, const RuntimeContext& context);
+Outcome run_guest(Module module, const Config& config, Plugins& plugins, const RuntimeContext& context);
 
 }  // namespace wherry::wasmedge

@@ -2,18 +2,15 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <cctype>
-#include <cstdio>
-#include <fstream>
 #include <iomanip>
-#include <random>
 #include <sstream>
 
-#include "child.h"
 #include "files.h"
+#include "options.h"
 #include "plugin.h"
+#include "wherry/draft.h"
 #include "wherry/log.h"
+#include "wherry/system.h"
 
 namespace wherry::wasmedge {
 namespace {
@@ -24,21 +21,14 @@ namespace fs = std::filesystem;
 constexpr std::string_view kEnd = "\nend\n";
 
 void store(const fs::path& entry, const std::string& contents) {
-  std::error_code error;
   for (const fs::path& folder : {entry.parent_path().parent_path(), entry.parent_path()}) ::mkdir(folder.c_str(), 0700);
-  const fs::path draft = entry.string() + "." + std::to_string(std::random_device()());
-  std::ofstream(draft, std::ios::binary) << contents;
-  fs::rename(draft, entry, error);
-  if (!error) return;
-  log(LogLevel::Warn, "write the plugin index " + entry.string() + ": " + error.message());
-  fs::remove(draft, error);
-}
-
-void print(const char* status, std::string path, std::string text) {
-  for (std::string* field : {&path, &text}) {
-    std::replace_if(field->begin(), field->end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
+  try {
+    Draft draft(entry, 0600, "the plugin index " + entry.string());
+    check_call(::write(draft.fd(), contents.data(), contents.size()), "write the plugin index");
+    draft.commit();
+  } catch (const Error& error) {
+    log(LogLevel::Warn, error.what());
   }
-  std::printf("%s\t%s\t%s\n", status, path.c_str(), text.c_str());
 }
 
 }  // namespace
@@ -69,7 +59,7 @@ Names indexed_imports(const fs::path& file, const fs::path& cache_dir) {
   if (const std::string kept = contents_of(entry); kept.starts_with(heading) && kept.ends_with(kEnd)) {
     return unpack(kept.substr(heading.size(), kept.size() - heading.size() - kEnd.size()));
   }
-  const std::string packed = in_child("load it", [&] {
+  const std::string packed = in_helper("load it", Confinement::None, [&] {
     Names names;
     for (const Instance* instance : Plugin(file).instantiate()) names.insert(import_name(instance));
     return pack(names);
@@ -78,21 +68,28 @@ Names indexed_imports(const fs::path& file, const fs::path& cache_dir) {
   return unpack(packed);
 }
 
-void print_host_plugins(const fs::path& cache_dir, std::span<char*> folders) {
-  for (const char* folder : folders) {
+std::vector<Finding> examine_host_plugins(const Options& options) {
+  std::vector<Finding> findings;
+  const auto attempt = [&](const std::string& path, const auto& step) {
     try {
-      for (const fs::path& file : plugin_files(folder)) {
-        try {
-          const Names imports = indexed_imports(file, cache_dir);
-          if (!imports.empty()) print("ok", file, listed(imports));
-        } catch (const Error& error) {
-          print("error", file, error.what());
-        }
-      }
+      step();
     } catch (const Error& error) {
-      print("error", folder, error.what());
+      findings.push_back(
+          {Finding::Level::Fault, "plugin", path + ": " + error.what(), "mend or remove it, or change plugin_dirs"});
     }
+  };
+  const auto examine = [&](const fs::path& file) {
+    const Names imports = indexed_imports(file, options.cache_dir);
+    if (!imports.empty())
+      findings.push_back({Finding::Level::Ok, "plugin", file.string() + " provides " + listed(imports)});
+  };
+  for (const std::string& folder : options.get(kPluginDirs).items) {
+    attempt(folder, [&] {
+      for (const fs::path& file : plugin_files(folder)) attempt(file, [&] { examine(file); });
+    });
   }
+  if (findings.empty()) findings.push_back({Finding::Level::Ok, "plugin", "WasmEdge has no plugins from the host"});
+  return findings;
 }
 
 }  // namespace wherry::wasmedge

@@ -4,8 +4,10 @@
 
 #include <filesystem>
 #include <set>
-#include <span>
 #include <string>
+#include <vector>
+
+#include "wherry/engine.h"
 
 namespace wherry::wasmedge {
 
@@ -22,7 +24,7 @@ std::string listed(const Names& names, const std::string& quotes = "");
 // library cures one without changing the file.
 Names indexed_imports(const std::filesystem::path& file, const std::filesystem::path& cache_dir);
 
-// Prints "ok", the path and the import names, or "error", the path and the cause, with tabs between them.
-void print_host_plugins(const std::filesystem::path& cache_dir, std::span<char*> folders);
+// What each file under `plugin_dirs` provides, or why it cannot be used.
+std::vector<Finding> examine_host_plugins(const Options& options);
 
 }  // namespace wherry::wasmedge

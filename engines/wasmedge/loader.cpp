@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "advisories.h"
+
 namespace wherry::wasmedge {
 namespace {
 
@@ -15,8 +17,9 @@ void set_proposals(WasmEdge_ConfigureContext* config, const Options& options, Mo
   const bool simd = options.enabled(Proposal::Simd);
   // GC comes first, because WasmEdge keeps function references on while it is.
   const std::initializer_list<std::pair<WasmEdge_Proposal, bool>> proposals = {
-      {WasmEdge_Proposal_GC, interpreted && typed_references && options.enabled(Proposal::Gc)},
-      {WasmEdge_Proposal_ExceptionHandling, interpreted && options.enabled(Proposal::Exceptions)},
+      {WasmEdge_Proposal_GC, interpreted && has_safe_gc() && typed_references && options.enabled(Proposal::Gc)},
+      {WasmEdge_Proposal_ExceptionHandling,
+       interpreted && has_safe_exceptions() && options.enabled(Proposal::Exceptions)},
       {WasmEdge_Proposal_FunctionReferences, typed_references},
       {WasmEdge_Proposal_SIMD, simd},
       {WasmEdge_Proposal_RelaxSIMD, simd && options.enabled(Proposal::RelaxedSimd)},
@@ -56,25 +59,18 @@ Config make_config(const Options& options, Mode mode) {
 }
 
 // From bytes, never by path: given a path, WasmEdge loads any ELF file.
-Program load_for_interpreter(Bytes plain, const Options& options, const std::string& name) {
+Module load_for_interpreter(Bytes plain, const Options& options, Code code, const std::string& name) {
   const auto parse = [&](auto* loader, auto** module) {
     return WasmEdge_LoaderParseFromBytes(loader, module, lend(plain, name));
   };
-  Options without_gc = options;
-  without_gc.disabled_proposals.push_back(Proposal::Gc);
-  try {
-    return {load(make_config(without_gc, Mode::Interpreted), Code::InvalidArgument, name, parse)};
-  } catch (const Error&) {
-    return {.module = load(make_config(options, Mode::Interpreted), Code::InvalidArgument, name, parse),
-            .uses_gc = true};
-  }
+  return load(make_config(options, Mode::Interpreted), code, name, parse);
 }
 
-Program load_compiled(const Blob& code, const Options& options) {
+Module load_compiled(const Blob& code, const Options& options) {
   const auto parse = [&](auto* loader, auto** module) {
     return WasmEdge_LoaderParseFromFile(loader, module, code.path().c_str());
   };
-  return {load(make_config(options, Mode::Compiled), Code::DataLoss, "the compiled code", parse), Mode::Compiled};
+  return load(make_config(options, Mode::Compiled), Code::DataLoss, "the compiled code", parse);
 }
 
 WasmEdge_Bytes lend(Bytes plain, const std::string& name) {

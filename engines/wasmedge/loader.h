@@ -14,17 +14,12 @@ enum class Mode : std::uint8_t { Interpreted, Compiled };
 // Mode::Compiled leaves out the proposals that WasmEdge can only interpret.
 Config make_config(const Options& options, Mode mode);
 
-struct Program {
-  Module module;
-  Mode mode = Mode::Interpreted;
-  bool uses_gc = false;
-};
+// Loads and validates what plain_module() returned, which has no custom sections: WasmEdge would run native code from
+// one of them. Throws `code`.
+Module load_for_interpreter(Bytes plain, const Options& options, Code code, const std::string& name);
 
-// Loads and validates what plain_module() returned.
-Program load_for_interpreter(Bytes plain, const Options& options, const std::string& name);
-
-// Maps a shared object that our compiler wrote. Throws Code::DataLoss.
-Program load_compiled(const Blob& code, const Options& options);
+// Maps a shared object that our compiler wrote, which runs its code. Throws Code::DataLoss.
+Module load_compiled(const Blob& code, const Options& options);
 
 WasmEdge_Bytes lend(Bytes plain, const std::string& name);
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "options.h"
 #include "preload.h"
 
 namespace wherry::wasmedge {
@@ -40,6 +41,11 @@ void export_settings(const RuntimeContext& context) {
 
 }  // namespace
 
+bool may_have_plugins(const RuntimeContext& context) {
+  const Options& options = context.options();
+  return !options.get(kPluginDirs).items.empty() || (options.allow_native && context.env(kPathVariable));
+}
+
 void Plugins::search(const std::vector<std::string>& places, const std::string& whose,
                      const std::function<Names(const fs::path&)>& offer) {
   for (const std::string& place : places) {
@@ -70,11 +76,12 @@ void Plugins::search(const std::vector<std::string>& places, const std::string& 
 
 void Plugins::load_from_host(const Names& imports, const Options& options) {
   missing_ = imports;
-  if (options.plugin_dirs.empty()) looked_ += "\n  on the host: the option plugin_dirs names no folder";
+  const std::vector<std::string> folders = options.get(kPluginDirs).items;
+  if (folders.empty()) looked_ += "\n  on the host: the option plugin_dirs names no folder";
 
   // Indexing forks, so it all comes before any plugin can start a thread.
   std::vector<std::pair<fs::path, Names>> chosen;
-  search(options.plugin_dirs, "on the host", [&](const fs::path& file) {
+  search(folders, "on the host", [&](const fs::path& file) {
     Names offered = indexed_imports(file, options.cache_dir);
     const bool wanted =
         std::any_of(offered.begin(), offered.end(), [&](auto& name) { return missing_.contains(name); });
@@ -115,9 +122,11 @@ void Plugins::load_from_container(const RuntimeContext& context) {
   }
 }
 
-const std::map<std::string, Instance*>& Plugins::instantiate(const RuntimeContext& context) {
+const std::map<std::string, Instance*>& Plugins::instantiate(const Names& imports, const RuntimeContext& context) {
   export_settings(context);
   for (const Plugin& plugin : from_host_) add_instances(plugin, context);
+  missing_ = imports;
+  std::erase_if(missing_, [this](const std::string& name) { return instances_.contains(name); });
   load_from_container(context);
   return instances_;
 }

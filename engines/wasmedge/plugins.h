@@ -12,13 +12,16 @@
 
 namespace wherry::wasmedge {
 
+// Whether the node or the container names any place to look.
+bool may_have_plugins(const RuntimeContext& context);
+
 class Plugins {
  public:
   // While the host's files are visible. Loads only the plugins that offer one of `imports`.
   void load_from_host(const Names& imports, const Options& options);
 
   // Once confined. Loads the container's plugins while an import is missing. Returns instances by import name.
-  const std::map<std::string, Instance*>& instantiate(const RuntimeContext& context);
+  const std::map<std::string, Instance*>& instantiate(const Names& imports, const RuntimeContext& context);
 
   const Names& missing() const { return missing_; }
 

@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "api.h"
-#include "files.h"
 #include "host_plugins.h"
+#include "wherry/system.h"
 
 namespace wherry::wasmedge {
 namespace {

@@ -2,14 +2,11 @@
 // all the memory that it can get.
 #pragma once
 
-#include <functional>
-
-#include "loader.h"
-#include "wherry/engine.h"
+#include "wherry/options.h"
 
 namespace wherry::wasmedge {
 
-// After such a trap the guest's frames are abandoned, so the process must end.
-Outcome with_stack_limit(const Program& program, const std::function<Outcome()>& guest);
+// For a guest that this thread will run through on_guest_stack().
+void trap_on_stack_overflow(const Options& options);
 
 }  // namespace wherry::wasmedge

@@ -1,7 +1,9 @@
 // containerd-shim-wasmer-v1
+#include "../shipped_options.h"
 #include "api.h"
-#include "guest.h"
+#include "module.h"
 #include "wherry/shim_main.h"
+#include "wherry/wasm.h"
 
 namespace wherry::wasmer {
 namespace {
@@ -9,7 +11,12 @@ namespace {
 class Wasmer final : public Engine {
  public:
   EngineInfo info() const override {
-    return {.name = "wasmer", .version = WASMER_VERSION, .compilation = Compilation::Required};
+    return {.name = "wasmer",
+            .version = WASMER_VERSION,
+            .compilation = Compilation::Required,
+            .enforces = Wasi::kEnforces,
+            .imports = Wasi::imports(),
+            .ignored_options = shipped_options()};
   }
 
   void compile(const CompileJob& job) override {
@@ -17,8 +24,7 @@ class Wasmer final : public Engine {
     Bytes source = input.blob.bytes();
     wasm_byte_vec_t wasm = lend(source);
     if (format_of(source) == Format::Text) {
-      constexpr std::uint8_t kStartOfByteOrderMark = 0xEF;
-      const wasm_byte_vec_t text = lend(source.subspan(source.front() == kStartOfByteOrderMark ? 3 : 0));
+      const wasm_byte_vec_t text = lend(source.last(wat_of(source).size()));
       wasm = {};
       wat2wasm(&text, &wasm);
       check(wasm.size, Code::InvalidArgument, "invalid text");
@@ -31,18 +37,14 @@ class Wasmer final : public Engine {
     job.write({reinterpret_cast<const std::uint8_t*>(code.data), code.size});
   }
 
-  Needs prepare(const RuntimeContext& context) override {
-    store_ = make_store(context.options());
-    const wasm_byte_vec_t code = lend(context.compiled().value().bytes());
-    module_ = check(wasm_module_deserialize(store_, &code), Code::DataLoss, "load the compiled code");
-    return {};
+  void load(const RuntimeContext& context) override {
+    module_.emplace(context.options(), context.compiled().value().bytes());
   }
 
-  Outcome run(const RuntimeContext& context) override { return run_guest(store_, module_, context); }
+  Outcome run(const RuntimeContext& context) override { return run_module(module_.value(), context); }
 
  private:
-  wasm_store_t* store_ = nullptr;
-  wasm_module_t* module_ = nullptr;
+  std::optional<Module> module_;
 };
 
 }  // namespace

@@ -1,87 +1,125 @@
-// Runs a core module with WASI preview 1.
+// Runs a core module with the library's WASI preview 1.
+#include "wherry/module.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
 #include <wasmtime.hh>
 
 #include "config.h"
 #include "errors.h"
-#include "guest.h"
 #include "program.h"
 
 namespace wherry {
 namespace {
 
-constexpr std::string_view kWasi = "wasi_snapshot_preview1";
-constexpr std::string_view kInitialize = "_initialize";
-
-// Checked before instantiation, so that no guest code runs for a wrong name.
-void require_function(const wasmtime::Module& module, const std::string& name) {
-  for (auto item : module.exports()) {
-    if (item.name() != name) continue;
-    const auto type = wasmtime::ExternType::from_export(item);
-    const auto* function = std::get_if<wasmtime::FuncType::Ref>(&type);
-    if (function == nullptr) break;
-    if (function->params().size() == 0) return;
-    throw Error(Code::InvalidArgument, "the exported function \"" + name + "\" takes parameters, so it cannot be run");
-  }
-  throw Error(Code::NotFound, "the module exports no function \"" + name + "\"");
+wasmtime::Module map_module(wasmtime::Engine& engine, const Blob& compiled) {
+  wasmtime_module_t* module = nullptr;
+  throw_if(bridge::wherry_load_module(engine.capi(), compiled.fd(), &module), Code::DataLoss, kLoading);
+  return wasmtime::Module(module);
 }
 
-class ModuleProgram final : public Program {
+wasm_functype_t* new_type_of(const WasiFunction& function) {
+  wasm_valtype_vec_t parameters{};
+  wasm_valtype_vec_new_uninitialized(&parameters, function.parameters().size());
+  std::ranges::transform(function.parameters(), parameters.data, [](ValueType type) {
+    return type == ValueType::I64 ? wasm_valtype_new_i64() : wasm_valtype_new_i32();
+  });
+  wasm_valtype_t* const result = function.returns_i32() ? wasm_valtype_new_i32() : nullptr;
+  wasm_valtype_vec_t results{};
+  wasm_valtype_vec_new(&results, result != nullptr ? 1 : 0, &result);
+  return wasm_functype_new(&parameters, &results);
+}
+
+// Seeking the export by its name takes as long as a quick system call, so that is done once.
+class ExportedMemory {
  public:
-  ModuleProgram(wasmtime::Engine engine, const Blob& compiled)
-      : module_(value_of(wasmtime::Module::deserialize_file(engine, compiled.path()), Code::DataLoss, kLoading)),
-        linker_(engine),
-        store_(engine) {}
-
-  Outcome run(const RuntimeContext& context) override {
-    const std::string& func = context.entrypoint().func;
-    require_function(module_, func);
-    link_wasi(Guest(context));
-
-    auto instantiated = linker_.instantiate(store_, module_);
-    if (!instantiated) {
-      const wasmtime::TrapError& failure = instantiated.err_ref();
-      if (exit_ || std::holds_alternative<wasmtime::Trap>(failure.data)) return ending(failure);
-      throw Error(Code::InvalidArgument, "instantiate the module: " + one_line(failure.message()));
+  GuestMemory of(wasmtime_caller_t* caller) {
+    constexpr std::string_view kName = "memory";
+    is_found_ = is_found_ || wasmtime_caller_export_get(caller, kName.data(), kName.size(), &item_);
+    if (is_found_ && item_.kind == WASMTIME_EXTERN_MEMORY) {
+      wasmtime_context_t* store = wasmtime_caller_context(caller);
+      return {wasmtime_memory_data(store, &item_.of.memory), wasmtime_memory_data_size(store, &item_.of.memory)};
     }
-    wasmtime::Instance instance = instantiated.ok();
-    if (func != kInitialize) {
-      if (auto ended = call(instance, kInitialize)) return *ended;
-    }
-    return call(instance, func).value_or(Exit{});
+    if (!is_found_ || item_.kind != WASMTIME_EXTERN_SHAREDMEMORY) return {};
+    return {wasmtime_sharedmemory_data(item_.of.sharedmemory), wasmtime_sharedmemory_data_size(item_.of.sharedmemory)};
   }
 
  private:
-  void link_wasi(const Guest& guest) {
-    throw_if(bridge::wherry_link_wasi(linker_.capi(), guest.get()), Code::InvalidArgument, "set up WASI");
+  wasmtime_extern_t item_{};
+  bool is_found_ = false;
+};
 
-    // Wasmtime's own proc_exit turns codes above 125 into traps.
-    auto proc_exit = [this](std::int32_t code) -> wasmtime::Result<std::monostate, wasmtime::Trap> {
-      exit_ = Exit{code};
-      return wasmtime::Trap("exit");
-    };
-    linker_.allow_shadowing(true);
-    value_of(linker_.func_wrap(kWasi, "proc_exit", std::move(proc_exit)), Code::Internal, "link proc_exit");
+struct Binding {
+  const WasiFunction& function;
+  ExportedMemory& memory;
+};
+
+wasm_trap_t* call_wasi(void* data, wasmtime_caller_t* caller, wasmtime_val_raw_t* values, std::size_t count) {
+  const Binding& binding = *static_cast<Binding*>(data);
+  std::array<std::uint64_t, WasiFunction::kMostParameters> arguments{};
+  std::transform(values, values + count, arguments.begin(), [](const wasmtime_val_raw_t& value) { return value.i64; });
+  values[0].i32 = static_cast<std::int32_t>(binding.function.call(binding.memory.of(caller), arguments.data()));
+  return nullptr;
+}
+
+class ModuleProgram final : public Program, private CoreModule {
+ public:
+  ModuleProgram(wasmtime::Engine engine, const Blob& compiled)
+      : module_(map_module(engine, compiled)), linker_(engine), store_(engine) {}
+
+  Outcome run(const RuntimeContext& context) override {
+    return on_guest_stack(context.options(), [&] { return run_module(*this, context); });
   }
 
-  // Empty if the function returned, or if there is none.
-  std::optional<Outcome> call(wasmtime::Instance instance, std::string_view name) {
-    const auto item = instance.get(store_, name);
-    const auto* function = item ? std::get_if<wasmtime::Func>(&*item) : nullptr;
-    if (function == nullptr) return std::nullopt;
-    auto called = function->call(store_, {});
-    if (called) return std::nullopt;
-    return ending(called.err_ref());
+ private:
+  std::optional<std::size_t> parameter_count(const std::string& name) const override {
+    for (auto item : module_.exports()) {
+      if (item.name() != name) continue;
+      const auto type = wasmtime::ExternType::from_export(item);
+      if (const auto* function = std::get_if<wasmtime::FuncType::Ref>(&type)) return function->params().size();
+    }
+    return std::nullopt;
   }
 
-  Outcome ending(const wasmtime::TrapError& failure) const {
-    if (exit_) return *exit_;
-    return Trap{failure.message()};
+  std::optional<Trap> instantiate(Wasi& wasi) override {
+    linker_.allow_shadowing(true);  // Go imports some functions twice.
+    for (auto import : module_.imports()) {
+      const auto type = wasmtime::ExternType::from_import(import);
+      const auto* function = std::get_if<wasmtime::FuncType::Ref>(&type);
+      if (function == nullptr || !Wasi::provides(import.module())) continue;
+      define(import.module(), import.name(), wasi.bind(import.module(), import.name(), function->params().size()));
+    }
+    auto instantiated = linker_.instantiate(store_, module_);
+    if (instantiated) {
+      instance_ = instantiated.ok();
+      return std::nullopt;
+    }
+    const wasmtime::TrapError& failure = instantiated.err_ref();
+    if (std::holds_alternative<wasmtime::Trap>(failure.data)) return Trap{failure.message()};
+    throw Error(Code::InvalidArgument, "instantiate the module: " + one_line(failure.message()));
+  }
+
+  std::optional<Trap> call(const std::string& name) override {
+    auto called = std::get<wasmtime::Func>(instance_->get(store_, name).value()).call(store_, {});
+    return called ? std::nullopt : std::optional(Trap{called.err_ref().message()});
+  }
+
+  void define(std::string_view from, std::string_view name, const WasiFunction& function) {
+    wasm_functype_t* const type = new_type_of(function);
+    const std::unique_ptr<wasm_functype_t, decltype(&wasm_functype_delete)> owner(type, wasm_functype_delete);
+    Binding& binding = bindings_.emplace_back(Binding{function, memory_});
+    throw_if(wasmtime_linker_define_func_unchecked(linker_.capi(), from.data(), from.size(), name.data(), name.size(),
+                                                   type, call_wasi, &binding, nullptr),
+             Code::Internal, "link WASI");
   }
 
   wasmtime::Module module_;
   wasmtime::Linker linker_;
   wasmtime::Store store_;
-  std::optional<Exit> exit_;
+  std::optional<wasmtime::Instance> instance_;
+  ExportedMemory memory_;
+  std::deque<Binding> bindings_;
 };
 
 }  // namespace

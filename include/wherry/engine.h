@@ -84,6 +84,8 @@ struct CompileJob {
 struct Needs {
   bool cpu_info = false;    // /proc/cpuinfo and /sys/devices/system/cpu, read-only.
   bool blob_paths = false;  // Blob::path() resolves in load(), which then has a thread of its own and no other files.
+  // The same without a thread, for a library that takes a relative path: load() has another working directory.
+  bool relative_blob_paths = false;
 };
 
 struct Exit {
@@ -129,12 +131,13 @@ class Engine {
   virtual void compile(const CompileJob& /*job*/) {}
 
   // Runs as root in the container's namespaces and cgroup while the host's files are still visible. Load the host's
-  // libraries here. Open no path that the container names, and parse neither the guest nor its compiled code. An Error
-  // fails the container's creation.
+  // libraries here. Open no path that the container names, leave the compiled code alone, and read the guest only
+  // through wasm.h or in a helper. An Error fails the container's creation.
   virtual Needs prepare(const RuntimeContext& /*context*/) { return {}; }
 
   // Runs fully confined. Load the compiled code or the source here, and run no guest code. An Error fails the
-  // container's creation, except that Code::DataLoss has the source compiled afresh, once.
+  // container's creation, except that Code::DataLoss has the source compiled afresh, once, and that
+  // Code::Unavailable waits for the compile that is running in the background.
   virtual void load(const RuntimeContext& /*context*/) {}
 
   // Runs fully confined, with the container's root, working directory and stdio. An Error goes to the container's

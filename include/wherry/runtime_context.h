@@ -49,6 +49,9 @@ struct Entrypoint {
 
   // The Wasm to run: the file, or the entry layer.
   const Blob& wasm() const;
+
+  // Its path or its layer's title, for messages.
+  std::string source_name() const;
 };
 
 // The container's limits when the guest started. Unset means none.

@@ -29,10 +29,7 @@ void for_each_section(Bytes wasm, const std::function<void(const WasmSection&)>&
 struct WasmInterface {
   std::vector<std::string> imports;
   std::vector<std::string> exports;
-  std::vector<std::string> wasi_calls;  // What a module imports from kWasiModule.
 };
-
-inline constexpr std::string_view kWasiModule = "wasi_snapshot_preview1";
 
 WasmInterface read_interface(Bytes wasm);
 

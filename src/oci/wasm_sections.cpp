@@ -121,22 +121,18 @@ void skip_module_import_type(Reader& reader) {
 }
 
 // The compact encodings give one module's name for a list of items.
-std::string_view read_module_import(Reader& reader, std::vector<std::string>& wasi_calls) {
+std::string_view read_module_import(Reader& reader) {
   const std::string_view module = reader.name();
-  const auto add_item = [&](std::string_view item) {
-    if (module == kWasiModule) add_name(wasi_calls, item);
-  };
   const std::string_view item = reader.name();
   if (item.empty() && reader.skip_if(0x7F)) {
     reader.each([&] {
-      add_item(reader.name());
+      reader.name();
       skip_module_import_type(reader);
     });
   } else if (item.empty() && reader.skip_if(0x7E)) {
     skip_module_import_type(reader);
-    reader.each([&] { add_item(reader.name()); });
+    reader.each([&] { reader.name(); });
   } else {
-    add_item(item);
     skip_module_import_type(reader);
   }
   return module;
@@ -217,7 +213,7 @@ WasmInterface read_interface(Bytes wasm) {
       section.each([&] { add_name(interface.exports, read_component_export(section)); });
     } else if (!component && id == kModuleImportSection) {
       section.each([&] {
-        const std::string_view module = read_module_import(section, interface.wasi_calls);
+        const std::string_view module = read_module_import(section);
         if (modules.insert(module).second) add_name(interface.imports, module);
       });
     } else if (!component && id == kModuleExportSection) {

@@ -38,12 +38,6 @@ void require_readable(const ProcessSpec& container, const ContainerFiles& files)
 
 }  // namespace
 
-std::string name_of(const Source& source) {
-  if (const auto* file = std::get_if<File>(&source)) return file->path;
-  const Oci& oci = std::get<Oci>(source);
-  return display_name(oci.layers.at(oci.entry).descriptor);
-}
-
 void check_runnable(const Source& source, const EngineInfo& engine) {
   // What a layer of an engine's own type holds is that engine's business.
   if (const auto* oci = std::get_if<Oci>(&source);

@@ -41,7 +41,4 @@ inline std::optional<Source> choose_exec_source(const Source& own, const Process
 // Refuses a source that is not Wasm, is too large, or is a component for an engine without them.
 void check_runnable(const Source& source, const EngineInfo& engine);
 
-// The path or the layer's title.
-std::string name_of(const Source& source);
-
 }  // namespace wherry

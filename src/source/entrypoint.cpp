@@ -45,14 +45,6 @@ std::optional<std::string> find_variable(const std::vector<std::string>& env, st
   return std::nullopt;
 }
 
-const Blob& wasm_of(const Source& source) {
-  if (const auto* file = std::get_if<File>(&source)) return file->blob;
-  const Oci& oci = std::get<Oci>(source);
-  return oci.layers.at(oci.entry).blob;
-}
-
-const Blob& Entrypoint::wasm() const { return wasm_of(source); }
-
 std::optional<std::string> RuntimeContext::env(std::string_view name) const { return find_variable(envs(), name); }
 
 }  // namespace wherry

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "guest/context.h"
 #include "wherry/runtime_context.h"
 
 namespace wherry {
@@ -17,7 +18,5 @@ Entrypoint make_entrypoint(const std::vector<std::string>& args, Source source);
 std::vector<std::string> guest_environment(const std::vector<std::string>& env, const std::string& cwd);
 
 std::optional<std::string> find_variable(const std::vector<std::string>& env, std::string_view name);
-
-const Blob& wasm_of(const Source& source);
 
 }  // namespace wherry

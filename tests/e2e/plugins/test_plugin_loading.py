@@ -1,5 +1,6 @@
 """WasmEdge's plugins, from the host and from the container."""
 
+import json
 import shutil
 import subprocess
 import zlib
@@ -163,16 +164,18 @@ def test_unusable_plugins_are_explained(ctr, host, place):
     assert "/d.so: not a plugin" in error
 
 
-def test_shim_lists_the_host_plugins(engine, host):
+def test_shim_lists_the_host_plugins(engine, containerd, host):
     folder = on_host(host, {"a.so": plugin(), "b.so": plugin("-DAPI_VERSION=1"), "c.so": other_library()})[
         "plugin_dirs"
     ][0]
     cache = host.new_dir() / "cache"
-    done = host.run(shim_path(engine), "plugins", cache, folder, "/absent")
-    rows = [line.split("\t") for line in done.stdout.splitlines()]
-    assert rows[0] == ["ok", f"{folder}/a.so", "probe"]
-    assert rows[1][:2] == ["error", f"{folder}/b.so"]
-    assert rows[2:] == [["error", "/absent", "No such file or directory"]]
+    options = containerd.options_file({"cache_dir": str(cache), "plugin_dirs": [folder, "/absent"]})
+    findings = json.loads(host.run(shim_path(engine), "-options", options, "diagnose").stdout)
+    rows = [(each["level"], each["text"]) for each in findings if each["subject"] == "plugin"]
+    assert rows[0] == ("ok", f"{folder}/a.so provides probe")
+    assert rows[1][0] == "fault" and rows[1][1].startswith(f"{folder}/b.so: ")
+    assert rows[2:] == [("fault", "/absent: No such file or directory")]
+    assert any(each["subject"] == "engine" and "GC" in each["text"] for each in findings)
     assert len(list((cache / "plugins").iterdir())) == 2
 
 

@@ -1,10 +1,8 @@
-"""What is particular to WasmEdge: interpreting first, native code in images, its sockets, and gaps in its WASI."""
+"""What is particular to WasmEdge: interpreting first, native code in images, and its limits."""
 
 import shutil
-import socket
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -12,11 +10,11 @@ from support.ctr import Ctr
 from support.deps import BUILD, cached, need
 from support.guests import guest, unique, wat
 from support.images import Layer, rootfs_image, wasm_image
-from support.wait import PATIENCE, wait_for
+from support.languages import cpython
+from support.wait import PATIENCE
 
 pytestmark = pytest.mark.engines("wasmedge")
 
-SOURCES = Path(__file__).parent / "sources"
 COMPILED = {"wait_for_compile": True}
 both_modes = pytest.mark.parametrize("options", [{}, COMPILED], ids=["interpreted", "compiled"])
 
@@ -113,7 +111,7 @@ def test_endless_recursion_is_a_trap(ctr, options):
 
 
 @both_modes
-def test_module_that_wasmedge_cannot_compile_is_interpreted(ctr, host, options):
+def test_gc_is_off_where_wasmedge_lacks_its_fixes(ctr, host, options):
     # An array of three million bytes, whose length is checked. The assembler predates GC.
     types = b"\x01\x07\x02\x5e\x78\x01\x60\x00\x00"
     body = b"\x00\x41\xc0\x8d\xb7\x01\xfb\x07\x00\xfb\x0f\x41\xc0\x8d\xb7\x01\x47\x04\x40\x00\x0b\x0b"
@@ -121,56 +119,20 @@ def test_module_that_wasmedge_cannot_compile_is_interpreted(ctr, host, options):
     module = host.new_dir() / "gc.wasm"
     module.write_bytes(b"\0asm\1\0\0\0" + types + b"\x03\x02\x01\x01\x07\x0a\x01\x06_start\x00\x00" + code)
     done = ctr.run(fresh_image(module), options=options)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert done.returncode == 1
+    assert "GC" in done.stderr
 
 
-def test_sleep_outlasts_a_pause(ctr):
-    running = ctr.start(wasm_image(guest("probe.c")), "app.wasm", "idle")
-    running.wait_for_output("ready")
-    stat = ctr.containerd.host.proc(running.pid) / "stat"
-    for _ in range(3):
-        wait_for(lambda: ") S " in stat.read_text(), "the guest to sleep")
-        ctr("tasks", "pause", running.id)
-        ctr("tasks", "resume", running.id)
-    running.kill()
-    assert (running.wait(), running.stderr) == (143, "")
+def test_a_module_too_large_to_interpret_within_the_limit_is_compiled_first(ctr, containerd):
+    module = containerd.host.new_dir() / "large.wasm"
+    module.write_bytes(wat(f"""(module (func (export "_start") {"nop " * 1_500_000}))""").read_bytes())
+    done = ctr.run(fresh_image(module), flags=["--memory-limit", str(48 << 20)])
+    assert (done.returncode, done.stderr) == (0, "")
 
 
-@both_modes
-def test_read_only_preopen_holds_in_subfolders(ctr, options):
-    image = rootfs_image({"app.wasm": guest(SOURCES / "read_only.c"), "data/sub/file": "kept", "scratch/file": ""})
-    done = ctr.run(image, "/app.wasm", options=options | {"preopens": ["/data:ro", "/scratch"]})
-    assert (done.returncode, done.stdout) == (0, "kept\ncreate in scratch worked\n"), done.stderr
-
-
-@pytest.mark.parametrize("protocol", ["tcp", "udp"])
-def test_network_options(ctr, host, protocol):
-    with host.network():
-        server = socket.socket(type=socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM)
-    server.settimeout(PATIENCE)
-    server.bind(("127.0.0.1", 0))
-    if protocol == "tcp":
-        server.listen()
-    port = server.getsockname()[1]
-    host.write("/etc/hosts", "127.0.0.1 localhost api.wherry.test\n")
-    image = wasm_image(guest(SOURCES / "sockets.c"))
-    refused = "connect failed" if protocol == "tcp" else "send failed"
-
-    with server:
-        for target, options, expected in [
-            ("127.0.0.1", {"network": False}, "open failed"),
-            ("127.0.0.1", {"allowed_hosts": ["127.0.0.2", "127.1.0.0/16", "::/0"]}, refused),
-            ("127.0.0.1", {"allowed_hosts": ["api.wherry.test"]}, refused),
-            ("api.wherry.test", {"allowed_hosts": ["*.other.test"]}, "resolve failed"),
-            ("api.wherry.test", {"allowed_hosts": [f"api.wherry.test:{port + 1}"]}, refused),
-            ("API.wherry.test", {"allowed_hosts": [f"*.wherry.test:{port}"]}, "sent"),
-            ("127.0.0.1", {"allowed_hosts": ["127.0.0.0/8"]}, "sent"),
-            ("api.wherry.test", {}, "sent"),
-        ]:
-            done = ctr.run(image, "app.wasm", protocol, target, str(port), flags=["--net-host"], options=options)
-            assert done.stdout.strip() == expected, (target, options, done.stderr)
-            if expected == "sent" and protocol == "tcp":
-                with server.accept()[0] as connection:
-                    assert connection.recv(16) == b"ping"
-            elif expected == "sent":
-                assert server.recv(16) == b"ping"
+@pytest.mark.slow
+def test_cpython_runs_at_128_mib(ctr):
+    image = rootfs_image({"python.wasm": cpython()})
+    flags = ["--memory-limit", str(128 << 20)]
+    done = ctr.run(image, "/python.wasm", "-c", "print(6 * 7)", flags=flags, timeout=20 * PATIENCE)
+    assert (done.returncode, done.stdout) == (0, "42\n"), done.stderr

@@ -1,4 +1,4 @@
-#include "binary.h"
+#include "wherry/wat.h"
 
 #include <wabt/binary-writer.h>
 #include <wabt/ir.h>
@@ -6,50 +6,31 @@
 #include <wabt/validator.h>
 #include <wabt/wast-parser.h>
 
-#include <optional>
 #include <string_view>
 
 #include "wherry/error.h"
+#include "wherry/wasm.h"
 
-namespace wherry::wasmedge {
+namespace wherry {
 namespace {
 
-constexpr std::size_t kHeaderSize = 8;
-constexpr std::uint8_t kCustomSection = 0;
-
-// The length of the first section with its id and size, if all of it is there.
-std::optional<std::size_t> section_length(Bytes rest) {
-  std::uint64_t size = 0;
-  for (std::size_t at = 1; at < rest.size() && at <= 5; ++at) {
-    size |= std::uint64_t{rest[at] & 0x7fU} << (7 * (at - 1));
-    if ((rest[at] & 0x80U) != 0) continue;
-    if (size >= rest.size() - at) break;
-    return at + 1 + size;
-  }
-  return std::nullopt;
-}
-
 std::vector<std::uint8_t> without_custom_sections(Bytes wasm, const std::string& name) {
-  std::vector<std::uint8_t> kept(wasm.begin(), wasm.begin() + kHeaderSize);
-  for (std::size_t at = kHeaderSize; at < wasm.size();) {
-    const std::optional<std::size_t> length = section_length(wasm.subspan(at));
-    if (!length) {
-      throw Error(Code::InvalidArgument,
-                  "load " + name + ": unexpected end of the section at offset " + std::to_string(at));
-    }
-    const Bytes section = wasm.subspan(at, *length);
-    if (section.front() != kCustomSection) kept.insert(kept.end(), section.begin(), section.end());
-    at += *length;
+  std::vector<std::uint8_t> kept(wasm.begin(), wasm.begin() + kWasmHeaderSize);
+  kept.reserve(wasm.size());  // Growing would copy it, and only what is filled takes memory.
+  try {
+    for_each_section(wasm, [&](const WasmSection& section) {
+      if (section.id != WasmSection::kCustom) kept.insert(kept.end(), section.whole.begin(), section.whole.end());
+    });
+  } catch (const Error& error) {
+    throw Error(error.code(), "load " + name + ": " + error.what());
   }
   return kept;
 }
 
 std::vector<std::uint8_t> assemble(Bytes source, const std::string& name) {
-  std::string_view text(reinterpret_cast<const char*>(source.data()), source.size());
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-
+  const std::string_view text = wat_of(source);
   wabt::Features features;
-  features.EnableAll();  // WasmEdge's validator applies the options.
+  features.EnableAll();  // The engine's validator applies the options.
   wabt::WastParseOptions options(features);
   wabt::Errors errors;
   std::unique_ptr<wabt::Module> module;
@@ -61,7 +42,7 @@ std::vector<std::uint8_t> assemble(Bytes source, const std::string& name) {
     return std::move(binary.output_buffer().data);
   }
   if (text.find("(component") != std::string_view::npos) {
-    throw Error(Code::InvalidArgument, name + " is a component; run it with io.containerd.wasmtime.v1");
+    throw Error(Code::InvalidArgument, name + " is a component; this engine runs only modules");
   }
   const std::string cause =
       errors.empty() ? "invalid text" : "line " + std::to_string(errors[0].loc.line) + ": " + errors[0].message;
@@ -81,4 +62,4 @@ std::vector<std::uint8_t> plain_module(Bytes source, const std::string& name) {
   }
 }
 
-}  // namespace wherry::wasmedge
+}  // namespace wherry

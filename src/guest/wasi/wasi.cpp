@@ -1,0 +1,90 @@
+#include "wherry/wasi.h"
+
+#include <deque>
+#include <new>
+
+#include "guest/wasi/call.h"
+#include "sys/fail.h"
+#include "wherry/system.h"
+
+namespace wherry {
+namespace {
+
+constexpr std::string_view kModule = "wasi_snapshot_preview1";
+constexpr std::string_view kUnstableModule = "wasi_unstable";
+
+class BoundFunction final : public WasiFunction {
+ public:
+  BoundFunction(const wasi::Row& row, const wasi::Call& blank) : row_(row), blank_(blank) {}
+
+  std::span<const ValueType> parameters() const override { return row_.parameters; }
+  bool returns_i32() const override { return row_.returns; }
+
+  std::uint32_t call(GuestMemory memory, const std::uint64_t* arguments) const noexcept override {
+    wasi::Call call = blank_;
+    call.memory = wasi::Memory(memory);
+    try {
+      const wasi::Errno error = row_.invoke(call, arguments);
+      return error == 0 ? 0 : wasi::for_guest(error);
+    } catch (const wasi::Refusal& refusal) {
+      if (refusal.error == EFAULT && memory.empty()) {
+        end_guest(Trap{text("the module called {} but exports no \"memory\"", row_.name)});
+      }
+      return wasi::for_guest(refusal.error);
+    } catch (const std::bad_alloc&) {
+      return wasi::for_guest(ENOMEM);
+    } catch (const std::exception&) {
+      return wasi::for_guest(EIO);
+    }
+  }
+
+ private:
+  const wasi::Row& row_;
+  wasi::Call blank_;
+};
+
+// With no form of that many parameters, any will do: the engine then explains that the types differ.
+const wasi::Row* find_row(std::string_view name, std::size_t parameter_count) {
+  using namespace wasi;
+  const Row* found = nullptr;
+  for (const auto rows : {process_calls(), file_calls(), path_calls(), poll_calls(), socket_calls(), lookup_calls()}) {
+    for (const Row& row : rows) {
+      if (row.name == name && (found == nullptr || row.parameters.size() == parameter_count)) found = &row;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+struct Wasi::State {
+  explicit State(const RuntimeContext& given)
+      : context(given), files(given), network(given.options()), descriptors(files) {}
+
+  const RuntimeContext& context;
+  GuestFiles files;
+  NetworkPolicy network;
+  wasi::Descriptors descriptors;
+  std::deque<BoundFunction> functions;
+};
+
+std::vector<ProvidedImport> Wasi::imports() { return {{std::string(kModule)}, {std::string(kUnstableModule)}}; }
+
+bool Wasi::provides(std::string_view module) { return module == kModule || module == kUnstableModule; }
+
+Wasi::Wasi(const RuntimeContext& context) : state_(std::make_unique<State>(context)) {}
+
+Wasi::~Wasi() = default;
+
+const WasiFunction& Wasi::bind(std::string_view module, std::string_view name, std::size_t parameter_count) {
+  // WasmEdge also offers the second form of each socket call under a name of its own.
+  const bool names_second_form = name.starts_with("sock_") && name.ends_with("_v2");
+  const std::string_view plain = name.substr(0, name.size() - (names_second_form ? 3 : 0));
+  const wasi::Row* row = provides(module) ? find_row(plain, parameter_count) : nullptr;
+  if (row == nullptr) fail(Code::NotFound, "unknown import {}", quote(text("{}::{}", module, name)));
+  State& state = *state_;
+  return state.functions.emplace_back(*row, wasi::Call{state.context, state.files, state.network, state.descriptors,
+                                                       wasi::Memory({}), module == kUnstableModule});
+}
+
+}  // namespace wherry
