@@ -43,8 +43,9 @@ std::string find_oci_runtime(const std::string& configured, CgroupNeeds needs) {
     fail(Code::FailedPrecondition, "option \"oci_runtime\": {} is not an executable on containerd's PATH",
          quote(configured));
   }
-  if (auto crun = find_executable("crun"); crun && is_capable_crun(*crun, needs)) return *crun;
+  // The node's other containers run under runc. A crun may lack what they rely on, depending on its build.
   if (auto runc = find_executable("runc")) return *runc;
+  if (auto crun = find_executable("crun"); crun && is_capable_crun(*crun, needs)) return *crun;
   fail(Code::FailedPrecondition,
        "a native container needs runc on containerd's PATH, or a crun of 1.14.3 or later that is built for this node's "
        "cgroups");
@@ -120,9 +121,11 @@ Process OciRuntime::launch(const Scratch& scratch, std::vector<std::string> argu
   return process;
 }
 
-Process OciRuntime::create(const NativeStdio& stdio, const Cancellation* cancellation) const {
+Process OciRuntime::create(std::vector<std::string> flags, const NativeStdio& stdio,
+                           const Cancellation* cancellation) const {
   make_dirs(setup_.state_root, 0711);
-  return launch(Scratch(bundle_), {"create", "--bundle", bundle_}, stdio, cancellation);
+  flags.insert(flags.begin(), {"create", "--bundle", bundle_});
+  return launch(Scratch(bundle_), std::move(flags), stdio, cancellation);
 }
 
 Process OciRuntime::exec(const std::string& process_json, const NativeStdio& stdio,

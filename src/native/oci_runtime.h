@@ -14,7 +14,7 @@ struct CgroupNeeds {
   bool v2 = false;
 };
 
-// `configured` if it is set; else crun, unless that is missing, too old, or built without what is needed; else runc.
+// `configured` if it is set; else runc; else crun, unless that is too old or built without what is needed.
 std::string find_oci_runtime(const std::string& configured, CgroupNeeds needs);
 
 struct NativeStdio {
@@ -34,7 +34,7 @@ class OciRuntime {
       : setup_(std::move(setup)), id_(std::move(id)), bundle_(std::move(bundle)) {}
 
   // The caller must be a subreaper: these return a process that the runtime left behind.
-  Process create(const NativeStdio& stdio, const Cancellation* cancellation) const;
+  Process create(std::vector<std::string> flags, const NativeStdio& stdio, const Cancellation* cancellation) const;
   Process exec(const std::string& process_json, const NativeStdio& stdio, const Cancellation* cancellation) const;
 
   void start(const Cancellation* cancellation) const;

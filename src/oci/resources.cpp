@@ -83,7 +83,10 @@ Resources read_resources(const Json& json) {
   read_member(cpu, "cpus", result.cpus);
   read_member(cpu, "mems", result.memory_nodes);
 
-  result.pids = nonzero(member(json, "pids"), "limit");
+  // Here zero is a limit: no new task. One means the same, and unlike zero it admits the first process and suits
+  // systemd.
+  read_member(member(json, "pids"), "limit", result.pids);
+  if (result.pids == 0) result.pids = 1;
 
   const Json& io = member(json, "blockIO");
   list_unknown_fields(io, "linux.resources.blockIO.",

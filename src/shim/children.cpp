@@ -15,13 +15,22 @@
 #include "sys/workers.h"
 
 namespace wherry {
+namespace {
 
-Children::Children(Loop& loop) : loop_(loop) {
+// Also when reaping would fail, so that it does.
+bool can_reap(const Process& process) {
+  siginfo_t ended{};
+  return ::waitid(P_PIDFD, process.pidfd(), &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0;
+}
+
+}  // namespace
+
+Children::Children(Loop& loop) : loop_(loop), child_ended_(loop) {
   check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper");
   sigset_t child_ended{};
   ::sigaddset(&child_ended, SIGCHLD);
   ::sigprocmask(SIG_BLOCK, &child_ended, nullptr);
-  detach(loop, watch_for_strays(Fd(check(::signalfd(-1, &child_ended, SFD_CLOEXEC), "create a signalfd"))));
+  detach(loop, watch_exits(Fd(check(::signalfd(-1, &child_ended, SFD_CLOEXEC), "create a signalfd"))));
 }
 
 Async<> Children::offload(const std::string& container, const TraceContext& trace, std::function<void()> job) {
@@ -55,10 +64,14 @@ Async<> Children::trim_soon() {
   ::malloc_trim(0);
 }
 
-Async<> Children::watch_for_strays(Fd signals) {
+Async<> Children::watch_exits(Fd signals) {
   Stream stream(loop_, std::move(signals));
   std::array<char, sizeof(signalfd_siginfo)> signal{};
-  for (bool open = true; open; collect_strays()) open = co_await stream.read_exactly(signal);
+  for (bool open = true; open;) {
+    open = co_await stream.read_exactly(signal);
+    child_ended_.notify();
+    collect_strays();
+  }
 }
 
 void Children::collect_strays() {
@@ -80,9 +93,9 @@ Child::~Child() {
   if (running()) children_.owned_.erase(process_.pid());
 }
 
+// Watching the pidfd would take a descriptor and room in the poll set. Either can run out, and the exit would be lost.
 Async<ExitStatus> Child::exit() {
-  Stream ended(children_.loop_, duplicate(process_.pidfd()));
-  while (!wait_readable(ended.fd(), Clock::now())) co_await ended.readable();
+  co_await children_.child_ended_.until([this] { return can_reap(process_); });
   const ExitStatus status = process_.reap();
   children_.owned_.erase(process_.pid());
   children_.collect_strays();

@@ -28,11 +28,12 @@ class Children {
  private:
   friend class Child;
 
-  Async<> watch_for_strays(Fd signals);
+  Async<> watch_exits(Fd signals);
   void collect_strays();
   Async<> trim_soon();
 
   Loop& loop_;
+  Condition child_ended_;
   int jobs_ = 0;
   bool trim_pending_ = false;
   std::set<pid_t> owned_;

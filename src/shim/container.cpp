@@ -291,7 +291,7 @@ Async<std::shared_ptr<const Task>> Container::wait(const std::string& exec_id) {
 
 Async<> Container::stop_if_created(Task& task) {
   if (!task.child) {
-    if (task.state != TaskState::Stopped) mark_stopped(task, kNeverStarted);
+    if (task.state != TaskState::Stopped) mark_stopped(task, 0);
     co_return;
   }
   task.signal(SIGKILL);

@@ -4,6 +4,7 @@
 #include "jail/container_files.h"
 #include "jail/rootfs.h"
 #include "shim/record.h"
+#include "shim/runc_options.h"
 #include "source/choose.h"
 #include "source/docker_init.h"
 #include "sys/files.h"
@@ -13,10 +14,8 @@
 namespace wherry {
 namespace {
 
-bool is_runc_options(const pb::Any& options) { return options.type_url().ends_with("runc.v1.Options"); }
-
 std::string options_text(const pb::Any& options) {
-  if (options.type_url().empty() || is_runc_options(options)) return "";
+  if (options.type_url().empty() || runc_options(options)) return "";
   if (!options.type_url().ends_with("runtimeoptions.v1.Options")) {
     fail(Code::InvalidArgument, "the runtime's options are of the unknown type {}", quote(options.type_url()));
   }
@@ -26,13 +25,13 @@ std::string options_text(const pb::Any& options) {
 
 Settings read_settings(const Node& node, const pb::CreateRequest& request, const Spec& spec,
                        const Cancellation& cancellation) {
-  if (!is_runc_options(request.options())) return {node.engine_info, options_text(request.options()), spec.annotations};
+  const auto runc = runc_options(request.options());
+  if (!runc) return {node.engine_info, options_text(request.options()), spec.annotations};
   // A task's options hide the runtime's, which still hold: they may be what forbids native code.
   const auto record = Containerd(node.containerd_address, node.name_space, &cancellation).container(request.id());
   Settings settings(node.engine_info, record ? options_text(record->runtime().options()) : "", spec.annotations);
-  const auto runc = decode<pb::RuncOptions>(request.options().value());
-  settings.options.systemd_cgroup |= runc.systemd_cgroup();
-  if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc.binary_name();
+  settings.options.systemd_cgroup |= runc->systemd_cgroup();
+  if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc->binary_name();
   return settings;
 }
 
@@ -64,7 +63,8 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
   } else if (const auto source = find_source(node, request.id(), command, cancellation)) {
     created.workload = make_jailed_workload(node, std::move(blueprint), [source] { return *source; });
   } else {
-    created.workload = make_native_workload(node, std::move(blueprint));
+    const auto runc = runc_options(request.options()).value_or(pb::RuncOptions());
+    created.workload = make_native_workload(node, std::move(blueprint), runc);
     created.needs_host_mount = true;
   }
   created.first.stdio = open_stdio(stdio_uris(request), request.id(), node.name_space, &cancellation);

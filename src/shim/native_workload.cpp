@@ -8,7 +8,7 @@
 namespace wherry {
 namespace {
 
-Record record_of(const Node& node, const Blueprint& blueprint) {
+Record record_of(const Node& node, const Blueprint& blueprint, const pb::RuncOptions& runc) {
   const Options& options = blueprint.settings.options;
   if (!options.allow_native) {
     fail(Code::PermissionDenied,
@@ -22,17 +22,26 @@ Record record_of(const Node& node, const Blueprint& blueprint) {
   const std::string path = blueprint.spec.cgroups_path.value_or("");
   const bool systemd = path.empty() ? options.systemd_cgroup : SystemdScope::parse(path).has_value();
   const std::string executable = find_oci_runtime(options.oci_runtime, {systemd, Cgroup::own().is_v2()});
-  const std::string state_root =
-      text("/run/containerd/wherry-{}/{}", std::filesystem::path(executable).filename().native(), node.name_space);
+  const std::string own_root = "/run/containerd/wherry-" + std::filesystem::path(executable).filename().native();
+  const std::string state_root = text("{}/{}", runc.root().empty() ? own_root : runc.root(), node.name_space);
   // Each runtime has its own idea of where a relative path starts.
   return {blueprint.id, systemd || path.starts_with('/') ? path : "", false,
           OciRuntime::Setup{executable, state_root, systemd}};
 }
 
+std::vector<std::string> create_flags(const pb::RuncOptions& runc) {
+  std::vector<std::string> flags;
+  if (runc.no_pivot_root()) flags.emplace_back("--no-pivot");
+  if (runc.no_new_keyring()) flags.emplace_back("--no-new-keyring");
+  return flags;
+}
+
 class NativeWorkload : public Workload {
  public:
-  NativeWorkload(const Record& record, const OciRuntime::Setup& setup, Blueprint blueprint)
+  NativeWorkload(const Record& record, const OciRuntime::Setup& setup, Blueprint blueprint,
+                 std::vector<std::string> flags)
       : record_(record),
+        create_flags_(std::move(flags)),
         bundle_(blueprint.bundle),
         spec_(std::move(blueprint.spec)),
         runtime_(setup, record.id, bundle_) {}
@@ -44,7 +53,7 @@ class NativeWorkload : public Workload {
       cgroup_ = cgroup.files();
     }
     save_record(bundle_, record_);
-    first.process = runtime_.create(connect(first.stdio, terminal, false, spec_.process), &cancellation);
+    first.process = runtime_.create(create_flags_, connect(first.stdio, terminal, false, spec_.process), &cancellation);
     if (!cgroup_) cgroup_ = Cgroup::of_process(first.process.pid());
   }
 
@@ -74,6 +83,7 @@ class NativeWorkload : public Workload {
   }
 
   Record record_;
+  std::vector<std::string> create_flags_;
   std::string bundle_;
   Spec spec_;
   OciRuntime runtime_;
@@ -82,9 +92,9 @@ class NativeWorkload : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint) {
-  const Record record = record_of(node, blueprint);
-  return std::make_unique<NativeWorkload>(record, record.native.value(), std::move(blueprint));
+std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint, const pb::RuncOptions& runc) {
+  const Record record = record_of(node, blueprint, runc);
+  return std::make_unique<NativeWorkload>(record, record.native.value(), std::move(blueprint), create_flags(runc));
 }
 
 }  // namespace wherry

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "otlp.pb.h"
@@ -20,6 +21,16 @@ namespace {
 std::optional<std::string> exporter_setting(std::string_view name) {
   auto specific = environment_value(text("OTEL_EXPORTER_OTLP_TRACES_{}", name).c_str());
   return specific ? specific : environment_value(text("OTEL_EXPORTER_OTLP_{}", name).c_str());
+}
+
+bool is_true(const std::optional<std::string>& setting) {
+  return ::strcasecmp(setting.value_or("").c_str(), "true") == 0;
+}
+
+// Spans and the headers' credentials go in plain text only where that is asked for.
+std::string with_scheme(const std::string& endpoint) {
+  if (endpoint.find("://") != std::string::npos) return endpoint;
+  return (is_true(exporter_setting("INSECURE")) ? "http://" : "https://") + endpoint;
 }
 
 std::map<std::string, std::string> parse_pairs(const std::optional<std::string>& setting) {
@@ -43,11 +54,37 @@ void add_attributes(const auto& pairs, auto& message) {
 
 std::size_t discard(const char* /*data*/, std::size_t size, std::size_t count, void* /*user*/) { return size * count; }
 
+// Trailers come this way too.
+std::size_t keep_header(const char* data, std::size_t size, std::size_t count, void* lines) {
+  static_cast<std::string*>(lines)->append(data, size * count);
+  return size * count;
+}
+
+template <typename T>
+bool is_one_of(T value, std::initializer_list<T> values) {
+  return std::ranges::find(values, value) != values.end();
+}
+
+ExportFailure transport_failure(CURLcode result, const char* description) {
+  return {description, is_one_of(result, {CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
+                                          CURLE_SEND_ERROR, CURLE_RECV_ERROR, CURLE_GOT_NOTHING, CURLE_HTTP2_STREAM})};
+}
+
+// gRPC answers 200 whatever happens. `headers` are the lines of the headers and trailers.
+std::optional<ExportFailure> grpc_failure(const std::string& headers) {
+  const auto status = parse_number<int>(status_field(headers, "grpc-status"));
+  if (!status) return ExportFailure{"its answer has no grpc-status"};
+  if (status == 0) return std::nullopt;
+  const std::string message = percent_decode(status_field(headers, "grpc-message"));
+  // Cancelled, DeadlineExceeded, Aborted, OutOfRange, Unavailable and DataLoss.
+  return ExportFailure{text("gRPC status {}, {}", *status, quote(message)), is_one_of(*status, {1, 4, 10, 11, 14, 15})};
+}
+
 }  // namespace
 
 std::optional<OtlpExporter> OtlpExporter::from_environment(const std::string& engine, const std::string& pod) {
   const auto endpoint = exporter_setting("ENDPOINT");
-  if (!endpoint || ::strcasecmp(environment_value("OTEL_SDK_DISABLED").value_or("").c_str(), "true") == 0 ||
+  if (!endpoint || is_true(environment_value("OTEL_SDK_DISABLED")) ||
       environment_value("OTEL_TRACES_EXPORTER") == "none") {
     return std::nullopt;
   }
@@ -58,8 +95,8 @@ std::optional<OtlpExporter> OtlpExporter::from_environment(const std::string& en
   if (!exporter.grpc_ && protocol != "http/protobuf" && protocol != "http/json") {
     fail(Code::InvalidArgument, "OTEL_EXPORTER_OTLP_PROTOCOL is {}, not grpc or http/protobuf", quote(protocol));
   }
-  const std::string base = endpoint->substr(0, endpoint->find_last_not_of('/') + 1);
-  exporter.url_ = environment_value("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").value_or(base + "/v1/traces");
+  const std::string base = with_scheme(endpoint->substr(0, endpoint->find_last_not_of('/') + 1));
+  exporter.url_ = with_scheme(environment_value("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").value_or(base + "/v1/traces"));
   exporter.headers_ = {"content-type: application/x-protobuf", "expect:"};
   if (exporter.grpc_) {
     exporter.url_ = base + "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
@@ -102,7 +139,7 @@ std::string OtlpExporter::encode(const std::vector<SpanRecord>& spans) const {
   return body + request.SerializeAsString();
 }
 
-void OtlpExporter::send(const std::vector<SpanRecord>& spans) const {
+std::optional<ExportFailure> OtlpExporter::send(const std::vector<SpanRecord>& spans) const {
   static const SharedLibrary curl("libcurl.so.4");
   const std::unique_ptr<CURL, void (*)(CURL*)> transfer(CURL_FUNCTION(easy_init)(), CURL_FUNCTION(easy_cleanup));
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, CURL_FUNCTION(slist_free_all));
@@ -116,7 +153,9 @@ void OtlpExporter::send(const std::vector<SpanRecord>& spans) const {
   set(CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
   set(CURLOPT_POSTFIELDS, body.data());
   set(CURLOPT_WRITEFUNCTION, discard);
-  set(CURLOPT_FAILONERROR, 1L);
+  std::string answer;
+  set(CURLOPT_HEADERFUNCTION, keep_header);
+  set(CURLOPT_HEADERDATA, &answer);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_TIMEOUT_MS, parse_number<long>(exporter_setting("TIMEOUT").value_or("")).value_or(10'000));
   if (grpc_) set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE));
@@ -126,8 +165,15 @@ void OtlpExporter::send(const std::vector<SpanRecord>& spans) const {
     if (const auto path = exporter_setting(name)) set(option, path->c_str());
   }
   if (const CURLcode result = CURL_FUNCTION(easy_perform)(transfer.get()); result != CURLE_OK) {
-    fail(Code::Unavailable, "the trace collector: {}", CURL_FUNCTION(easy_strerror)(result));
+    return transport_failure(result, CURL_FUNCTION(easy_strerror)(result));
   }
+  long status = 0;
+  CURL_FUNCTION(easy_getinfo)(transfer.get(), CURLINFO_RESPONSE_CODE, &status);
+  if (status / 100 == 2) return grpc_ ? grpc_failure(answer) : std::nullopt;
+  curl_off_t pause = 0;
+  CURL_FUNCTION(easy_getinfo)(transfer.get(), CURLINFO_RETRY_AFTER, &pause);
+  return ExportFailure{text("HTTP status {}", status), is_one_of(status, {429L, 502L, 503L, 504L}),
+                       std::chrono::seconds(pause)};
 }
 
 }  // namespace wherry

@@ -2,6 +2,7 @@
 // on.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,12 +12,19 @@
 
 namespace wherry {
 
+struct ExportFailure {
+  std::string cause;
+  bool is_transient = false;                // OTLP lets the same spans be sent again.
+  std::chrono::seconds requested_pause{0};  // Before that, by the collector.
+};
+
 class OtlpExporter {
  public:
   // Unset when the variables name no collector or turn tracing off.
   static std::optional<OtlpExporter> from_environment(const std::string& engine, const std::string& pod);
 
-  void send(const std::vector<SpanRecord>& spans) const;
+  // Makes one attempt.
+  std::optional<ExportFailure> send(const std::vector<SpanRecord>& spans) const;
 
  private:
   std::string encode(const std::vector<SpanRecord>& spans) const;

@@ -1,9 +1,11 @@
 #include <filesystem>
 
 #include "bootstrap.pb.h"
+#include "jail/cgroup/cgroup.h"
 #include "oci/spec.h"
 #include "shim/actions.h"
 #include "shim/daemon.h"
+#include "shim/runc_options.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/process.h"
@@ -18,10 +20,11 @@ LogLevel from_containerd(int level) {
   return level <= 4 ? LogLevel::Warn : LogLevel::Error;
 }
 
-// containerd 2.3 and later describe the shim on stdin. Earlier ones use flags, and put something else on stdin.
+// containerd 2.3 and later describe the shim on stdin. Earlier ones use flags, and put the options on stdin.
 pb::BootstrapParams read_parameters(const CommandLine& line) {
   pb::BootstrapParams given;
-  const bool parsed = ::isatty(STDIN_FILENO) == 0 && given.ParseFromString(read_all(STDIN_FILENO, "stdin"));
+  const std::string input = ::isatty(STDIN_FILENO) == 0 ? read_all(STDIN_FILENO, "stdin") : "";
+  const bool parsed = given.ParseFromString(input);
   if (parsed && !given.grpc_address().empty() && (line.id.empty() || given.instance_id() == line.id)) return given;
 
   pb::BootstrapParams from_flags;
@@ -30,8 +33,29 @@ pb::BootstrapParams read_parameters(const CommandLine& line) {
   from_flags.set_grpc_address(line.address);
   from_flags.set_ttrpc_address(environment_value("TTRPC_ADDRESS").value_or(""));
   from_flags.set_log_level(line.debug ? -4 : 0);
+  if (pb::Any options; options.ParseFromString(input)) *from_flags.add_extensions()->mutable_value() = options;
   if (line.id.empty() || line.name_space.empty()) fail(Code::InvalidArgument, "start needs -id and -namespace");
   return from_flags;
+}
+
+// Only a sandbox of containerd's Sandbox API has a bundle without a spec.
+void refuse_sandbox_api(const std::string& bundle) {
+  if (std::filesystem::exists(bundle + "/config.json")) return;
+  fail(Code::Unimplemented,
+       "the bundle has no config.json, as with sandboxer = \"shim\". Wherry does not serve containerd's Sandbox API: "
+       "set sandboxer = \"podsandbox\" for this runtime, or in containerd 1.7 sandbox_mode");
+}
+
+// The daemon inherits the cgroup. Relative cgroup paths still start at containerd's, where `delete` will seek them.
+void join_shim_cgroup(const pb::BootstrapParams& given) {
+  for (const auto& extension : given.extensions()) {
+    const std::string path = runc_options(extension.value()).value_or(pb::RuncOptions()).shim_cgroup();
+    try {
+      if (!path.empty()) Cgroup::join(path);
+    } catch (const Error& error) {
+      fail(error.code(), "the option ShimCgroup: {}", error.what());
+    }
+  }
 }
 
 // Empty when a live shim has the address.
@@ -47,6 +71,8 @@ Fd claim(const std::string& address) {
 int start_action(const Engine& engine, const CommandLine& line) {
   const pb::BootstrapParams given = read_parameters(line);
   const std::string bundle = line.bundle.empty() ? std::filesystem::current_path().string() : line.bundle;
+  refuse_sandbox_api(bundle);
+  join_shim_cgroup(given);
   const auto pod = read_pod_id(bundle);
   const std::string folder = given.socket_dir().empty() ? "/run/containerd/s" : given.socket_dir();
   const std::string group =

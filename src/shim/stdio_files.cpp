@@ -84,7 +84,8 @@ StdioFiles open_stdio(const StdioUris& uris, const std::string& id, const std::s
   } else if (output.scheme == "fifo") {
     const Uri error = parse_uri(uris.error);
     if (!output.path.empty()) open_output(output, files.outputs[0]);
-    if (!error.path.empty()) open_output(error, files.outputs[1]);
+    // A terminal has one output. containerd's client names a second FIFO all the same, and never creates it.
+    if (!error.path.empty() && !uris.terminal) open_output(error, files.outputs[1]);
   } else {
     fail(Code::InvalidArgument, "stdout has the scheme {}; Wherry knows fifo, file, binary and binary-v2",
          quote(output.scheme));

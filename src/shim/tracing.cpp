@@ -2,13 +2,14 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <thread>
 
 #include "rpc/messages.h"
+#include "sys/logger.h"
 #include "sys/process.h"
-#include "wherry/log.h"
+#include "sys/workers.h"
 
 namespace wherry {
 namespace {
@@ -16,6 +17,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxQueuedSpans = 2048;
+constexpr int kMaxAttempts = 5;
+constexpr std::chrono::seconds kLongestPause{60};
+
+// Doubles, and is spread so that a node's shims do not all come back at once.
+std::chrono::milliseconds pause_after(int attempt, const ExportFailure& failure) {
+  const std::chrono::milliseconds backoff((250 + ::arc4random_uniform(250)) << (attempt - 1));
+  return std::max<std::chrono::milliseconds>(backoff, std::min(failure.requested_pause, kLongestPause));
+}
 
 // Empty unless it is all hexadecimal.
 std::string from_hex(std::string_view hex) {
@@ -74,21 +83,33 @@ void Tracer::enqueue(SpanRecord span) {
   if (queue_.size() < kMaxQueuedSpans) queue_.push_back(std::move(span));
   if (sending_) return;
   try {
-    std::thread([this] { send_until_idle(); }).detach();
+    run_on_worker([this] { send_until_idle(); });
     sending_ = true;
   } catch (const std::system_error&) {
     queue_.clear();
   }
 }
 
+// A shim that is ending cuts the pause short, and makes one last attempt.
+void Tracer::deliver(const OtlpExporter& exporter, const std::vector<SpanRecord>& batch) {
+  bool is_last = false;
+  for (int attempt = 1; const auto failure = exporter.send(batch); ++attempt) {
+    if (!failure->is_transient || is_last || attempt == kMaxAttempts)
+      fail(Code::Unavailable, "the trace collector: {}", failure->cause);
+    std::unique_lock lock(mutex_);
+    is_last = changed_.wait_for(lock, pause_after(attempt, *failure), [this] { return hurried_; });
+  }
+}
+
 void Tracer::send_until_idle() {
+  set_log_subject("");
   std::unique_lock lock(mutex_);
   while (exporter_ && !queue_.empty()) {
     changed_.wait_for(lock, 500ms, [this] { return hurried_; });
     const auto batch = std::exchange(queue_, {});
     lock.unlock();
     try {
-      exporter_->send(batch);
+      deliver(*exporter_, batch);
     } catch (const std::exception& error) {
       log(LogLevel::Warn, text("dropped {} spans: {}", batch.size(), error.what()));
     }

@@ -1,5 +1,5 @@
-// OpenTelemetry traces, set up by the standard OTEL_* variables. Spans leave on a thread of their own, which exists
-// only while there are some to send, so no collector can delay or fail a call.
+// OpenTelemetry traces, set up by the standard OTEL_* variables. Spans leave on a worker thread, so
+// no collector can delay or fail a call.
 #pragma once
 
 #include <condition_variable>
@@ -30,6 +30,7 @@ class Tracer {
  private:
   void enqueue(SpanRecord span);
   void send_until_idle();
+  void deliver(const OtlpExporter& exporter, const std::vector<SpanRecord>& batch);
 
   std::optional<OtlpExporter> exporter_;
   SpanSink sink_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "bootstrap.pb.h"
 #include "jail/cgroup/cgroup.h"
 #include "options/options.h"
 #include "rpc/roles.h"
@@ -61,6 +62,6 @@ struct Blueprint {
 // `find_source` is called during create(). Without it, the workload is the pod's pause.
 using SourceFinder = std::function<Source()>;
 std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source);
-std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint);
+std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint, const pb::RuncOptions& runc);
 
 }  // namespace wherry

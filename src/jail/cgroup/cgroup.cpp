@@ -147,6 +147,17 @@ const Cgroup& Cgroup::own() {
   return cgroup;
 }
 
+void Cgroup::join(const std::string& path) {
+  bool found = false;
+  for (const auto& hierarchy : own().hierarchies_) {
+    const std::string members = text("{}/{}/cgroup.procs", hierarchy.root, path);
+    if (!exists(members)) continue;
+    write_control(AT_FDCWD, members, "0");
+    found = true;
+  }
+  if (!found) fail(Code::InvalidArgument, "there is no cgroup {}", quote(path));
+}
+
 Cgroup::Cgroup(const std::string& path) : Cgroup(own()) {
   const auto names = split(path, '/');
   if (names.empty() || std::ranges::count(names, "..") + std::ranges::count(names, ".") > 0) {

@@ -20,6 +20,9 @@ class Cgroup {
   static const Cgroup& own();
   static Cgroup of_process(pid_t pid);
 
+  // Moves this process to the existing cgroup at `path` from the root. own() stays what it was.
+  static void join(const std::string& path);
+
   bool is_v2() const { return v2_; }
 
   // Under v1, unset when the controller is not mounted.

@@ -41,7 +41,7 @@ void ContainerCgroup::update(const Resources& resources) const {
   // The kernel goes first, so that systemd never keeps a value that the kernel refused.
   apply_limits(files_, resources);
   if (!scope_) return;
-  scope_->update(resources, files_.is_v2());
+  scope_->update(resources, files_);
   apply_limits(files_, resources);  // systemd rounds some values.
 }
 

@@ -36,6 +36,15 @@ std::string swap_alone(const Resources& wanted) {
   return std::to_string(*wanted.memory_and_swap - memory);
 }
 
+// An idle cgroup has no weight, and the kernel refuses to give it one. So idleness is set first, and wins.
+void add_cpu_priority(const Resources& wanted, std::string weight_file, std::string weight, SettingList& list) {
+  const auto unified = wanted.unified.find("cpu.idle");
+  const std::string idle =
+      unified == wanted.unified.end() ? plain(wanted.cpu_idle) : std::string(trim(unified->second));
+  list.add("cpu.idle", "cpu.idle", idle, idle == "0");
+  if (idle != "1") list.add("cpu.shares", std::move(weight_file), std::move(weight));
+}
+
 void write_setting(const Cgroup& cgroup, const CgroupSetting& setting) {
   const auto folder = cgroup.folder(setting.file.substr(0, setting.file.find('.')));
   const std::string path = text("{}/{}", folder.value_or(""), setting.file);
@@ -70,11 +79,10 @@ std::vector<CgroupSetting> v1_settings(const Resources& resources) {
   list.add("memory.kernelTCP", "memory.kmem.tcp.limit_in_bytes", plain(resources.memory_kernel_tcp));
   list.add("memory.swappiness", "memory.swappiness", resources.swappiness >= 0 ? plain(resources.swappiness) : "");
   list.add("memory.disableOOMKiller", "memory.oom_control", resources.disable_oom_killer ? "1" : "");
-  list.add("cpu.shares", "cpu.shares", plain(resources.cpu_shares));
+  add_cpu_priority(resources, "cpu.shares", plain(resources.cpu_shares), list);
   list.add("cpu.period", "cpu.cfs_period_us", plain(resources.cpu_period));
   list.add("cpu.quota", "cpu.cfs_quota_us", plain(resources.cpu_quota));
   list.add("cpu.burst", "cpu.cfs_burst_us", plain(resources.cpu_burst), resources.cpu_burst == 0);
-  list.add("cpu.idle", "cpu.idle", plain(resources.cpu_idle), resources.cpu_idle == 0);
   list.add("cpu.realtimePeriod", "cpu.rt_period_us", plain(resources.realtime_period));
   list.add("cpu.realtimeRuntime", "cpu.rt_runtime_us", plain(resources.realtime_runtime));
   list.add("cpu.cpus", "cpuset.cpus", resources.cpus);
@@ -106,13 +114,13 @@ std::vector<CgroupSetting> v2_settings(const Resources& resources) {
   const std::string swap = swap_alone(resources);
   list.add("memory.swap", "memory.swap.max", swap, swap == "max" || swap == "0");
   list.add("memory.reservation", "memory.low", or_max(resources.memory_reservation));
-  if (resources.cpu_shares) list.add("cpu.shares", "cpu.weight", std::to_string(cpu_weight(*resources.cpu_shares)));
+  const std::string weight = resources.cpu_shares ? std::to_string(cpu_weight(*resources.cpu_shares)) : "";
+  add_cpu_priority(resources, "cpu.weight", weight, list);
   if (resources.cpu_quota || resources.cpu_period) {
     list.add("cpu.quota", "cpu.max",
              text("{} {}", or_max(resources.cpu_quota.value_or(-1)), plain(resources.cpu_period)));
   }
   list.add("cpu.burst", "cpu.max.burst", plain(resources.cpu_burst), resources.cpu_burst == 0);
-  list.add("cpu.idle", "cpu.idle", plain(resources.cpu_idle), resources.cpu_idle == 0);
   list.add("cpu.cpus", "cpuset.cpus", resources.cpus);
   list.add("cpu.mems", "cpuset.mems", resources.memory_nodes);
   list.add("pids.limit", "pids.max", or_max(resources.pids));

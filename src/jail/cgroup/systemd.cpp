@@ -1,66 +1,60 @@
 #include "jail/cgroup/systemd.h"
 
 #include <algorithm>
-#include <map>
+#include <functional>
 
 #include "jail/cgroup/devices.h"
 #include "jail/cgroup/limits.h"
 #include "jail/cgroup/systemd_bus.h"
+#include "jail/cgroup/unit_properties.h"
 #include "sys/fail.h"
 
 namespace wherry {
 namespace {
 
 constexpr const char* kNoSuchUnit = "org.freedesktop.systemd1.NoSuchUnit";
+constexpr const char* kUnitExists = "org.freedesktop.systemd1.UnitExists";
+constexpr const char* kUnknownProperty = "org.freedesktop.DBus.Error.PropertyReadOnly";
+constexpr const char* kInvalidValue = "org.freedesktop.DBus.Error.InvalidArgs";
 
-std::uint64_t to_limit(std::string_view value) { return parse_number<std::uint64_t>(value).value_or(UINT64_MAX); }
+using Properties = std::vector<UnitProperty>;
 
-std::vector<std::uint8_t> to_bitmap(std::string_view list) {
-  std::vector<std::uint8_t> bitmap;
-  for (const auto range : split(list, ',')) {
-    const auto first = parse_number<std::uint16_t>(trim(range.substr(0, range.find('-'))));
-    const auto last = parse_number<std::uint16_t>(trim(range.substr(range.find('-') + 1)));
-    if (!first || !last) fail(Code::InvalidArgument, "linux.resources.cpu: {} is not a list of ranges", quote(list));
-    bitmap.resize(std::max<std::size_t>(bitmap.size(), (*last / 8) + 1));
-    for (unsigned bit = *first; bit <= *last; ++bit) bitmap[bit / 8] |= 1U << (bit % 8);
-  }
-  return bitmap;
+CgroupValues wanted_values(const Resources& resources, bool v2) {
+  CgroupValues values;
+  for (auto& setting : v2 ? v2_settings(resources) : v1_settings(resources)) values[setting.file] = setting.value;
+  return values;
 }
 
-void append_limits(SystemdCall& call, const Resources& resources, bool v2) {
-  const std::map<std::string_view, const char*> properties{{"memory.max", "MemoryMax"},
-                                                           {"memory.swap.max", "MemorySwapMax"},
-                                                           {"memory.low", "MemoryLow"},
-                                                           {"memory.min", "MemoryMin"},
-                                                           {"memory.high", "MemoryHigh"},
-                                                           {"cpu.weight", "CPUWeight"},
-                                                           {"io.weight", "IOWeight"},
-                                                           {"pids.max", "TasksMax"},
-                                                           {"memory.limit_in_bytes", "MemoryLimit"},
-                                                           {"cpu.shares", "CPUShares"},
-                                                           {"cpuset.cpus", "AllowedCPUs"},
-                                                           {"cpuset.mems", "AllowedMemoryNodes"}};
-  for (const auto& setting : v2 ? v2_settings(resources) : v1_settings(resources)) {
-    const auto property = properties.find(setting.file);
-    if (property == properties.end()) continue;
-    if (!setting.file.starts_with("cpuset")) {
-      call.append("(sv)", property->second, "t", to_limit(setting.value));
-    } else if (v2) {
+void append_properties(SystemdCall& call, const Properties& properties) {
+  for (const auto& [name, value, since] : properties) {
+    if (const auto* number = std::get_if<std::uint64_t>(&value)) {
+      call.append("(sv)", name.c_str(), "t", *number);
+    } else if (const auto* word = std::get_if<std::string>(&value)) {
+      call.append("(sv)", name.c_str(), "s", word->c_str());
+    } else {
       call.open('r', "sv");
-      call.append("s", property->second);
+      call.append("s", name.c_str());
       call.open('v', "ay");
-      call.append_bytes(to_bitmap(setting.value));
+      call.append_bytes(std::get<UnitProperty::Bitmap>(value));
       call.close();
       call.close();
     }
   }
-  if (resources.cpu_period) call.append("(sv)", "CPUQuotaPeriodUSec", "t", *resources.cpu_period);
-  if (resources.cpu_quota) {
-    // systemd keeps whole percents, and rounding down would starve a small quota.
-    const std::int64_t period = resources.cpu_period.value_or(100'000);
-    const std::int64_t percent = ((*resources.cpu_quota * 100) + period - 1) / period;
-    call.append("(sv)", "CPUQuotaPerSecUSec", "t",
-                *resources.cpu_quota < 0 ? UINT64_MAX : static_cast<std::uint64_t>(percent) * 10'000);
+}
+
+// Sends what `build` makes of the properties, and again without the newest while systemd refuses them. Its version
+// would not tell, since distributions backport. The result is that of SystemdCall::send.
+std::string send_supported(const char* method, Properties properties, const std::vector<std::string_view>& expected,
+                           const std::function<void(SystemdCall&, const Properties&)>& build) {
+  for (;;) {
+    SystemdCall call(method);
+    build(call, properties);
+    const int newest = properties.empty() ? 0 : std::ranges::max(properties, {}, &UnitProperty::since).since;
+    if (newest == 0) return call.send(expected);
+    auto tolerated = expected;
+    tolerated.insert(tolerated.end(), {kUnknownProperty, kInvalidValue});
+    if (std::string error = call.send(tolerated); error != kUnknownProperty && error != kInvalidValue) return error;
+    std::erase_if(properties, [&](const UnitProperty& property) { return property.since == newest; });
   }
 }
 
@@ -110,8 +104,7 @@ std::string SystemdScope::cgroup_path() const {
 }
 
 void SystemdScope::start(pid_t pid, const Resources& resources, bool v2) const {
-  const auto attempt = [&](std::initializer_list<std::string_view> expected) {
-    SystemdCall call("StartTransientUnit");
+  const auto build = [&](SystemdCall& call, const Properties& limits) {
     call.append("ss", unit_.c_str(), "fail");
     call.open('a', "(sv)");
     call.append("(sv)(sv)", "Slice", "s", slice_.c_str(), "PIDs", "au", 1, pid);
@@ -121,25 +114,35 @@ void SystemdScope::start(pid_t pid, const Resources& resources, bool v2) const {
          {"MemoryAccounting", "CPUAccounting", "TasksAccounting", v2 ? "IOAccounting" : "BlockIOAccounting"}) {
       call.append("(sv)", accounting, "b", 1);
     }
-    append_limits(call, resources, v2);
+    append_properties(call, limits);
     if (!v2) append_devices(call, resources.devices);
     call.close();
     call.append("a(sa(sv))", 0);
-    return call.send(expected).empty();
   };
+  const Properties properties = unit_properties(wanted_values(resources, v2), v2);
   // Another runtime may have left a failed scope of this name.
-  if (attempt({"org.freedesktop.systemd1.UnitExists"})) return;
+  if (send_supported("StartTransientUnit", properties, {kUnitExists}, build).empty()) return;
   forget_failure(unit_);
-  attempt({});
+  send_supported("StartTransientUnit", properties, {}, build);
 }
 
-void SystemdScope::update(const Resources& resources, bool v2) const {
-  SystemdCall call("SetUnitProperties");
-  call.append("sb", unit_.c_str(), 1);
-  call.open('a', "(sv)");
-  append_limits(call, resources, v2);
-  call.close();
-  call.send();
+void SystemdScope::update(const Resources& resources, const Cgroup& cgroup) const {
+  CgroupValues values = wanted_values(resources, cgroup.is_v2());
+  // These depend on each other, and an update may name only some.
+  if (std::ranges::any_of(values, [](const auto& value) { return value.first.starts_with("cpu."); })) {
+    for (const char* file : {"cpu.idle", "cpu.weight", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"}) {
+      if (const auto current = cgroup.read(file)) values[file] = *current;
+    }
+  }
+  // systemd takes this one only when the scope starts.
+  values.erase("memory.oom.group");
+  send_supported("SetUnitProperties", unit_properties(values, cgroup.is_v2()), {},
+                 [&](SystemdCall& call, const Properties& limits) {
+                   call.append("sb", unit_.c_str(), 1);
+                   call.open('a', "(sv)");
+                   append_properties(call, limits);
+                   call.close();
+                 });
 }
 
 void SystemdScope::stop() const {

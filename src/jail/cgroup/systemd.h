@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "jail/cgroup/cgroup.h"
 #include "oci/resources.h"
 
 namespace wherry {
@@ -19,7 +20,7 @@ class SystemdScope {
 
   // systemd is told the limits as well, or its next reload would undo them.
   void start(pid_t pid, const Resources& resources, bool v2) const;
-  void update(const Resources& resources, bool v2) const;
+  void update(const Resources& resources, const Cgroup& cgroup) const;  // `cgroup` has the new limits already.
   void stop() const;
 
  private:

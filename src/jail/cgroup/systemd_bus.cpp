@@ -44,7 +44,7 @@ void SystemdCall::open(char container, const char* contents) {
 
 void SystemdCall::close() { verify(SD_BUS(message_close_container)(request_.get()), "build a request"); }
 
-std::string SystemdCall::send(std::initializer_list<std::string_view> expected) {
+std::string SystemdCall::send(const std::vector<std::string_view>& expected) {
   sd_bus_error error{};
   sd_bus_message* raw_reply = nullptr;
   const int result = SD_BUS(call)(bus_.get(), request_.get(), kPatienceMicroseconds, &error, &raw_reply);

@@ -30,7 +30,7 @@ class SystemdCall {
 
   // Returns the name of the D-Bus error, if it is one of `expected`. Any other is thrown. A call that queues a job
   // returns once the job has succeeded.
-  std::string send(std::initializer_list<std::string_view> expected = {});
+  std::string send(const std::vector<std::string_view>& expected = {});
 
  private:
   using OwnedMessage = std::unique_ptr<sd_bus_message, sd_bus_message* (*)(sd_bus_message*)>;

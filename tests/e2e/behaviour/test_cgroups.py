@@ -84,3 +84,28 @@ def test_a_guest_runs_in_the_cgroup_that_its_spec_names(tasks, host):
     expected = ("wherry.slice", f"wherry-{task.id}.scope") if tasks.containerd.systemd else ("default", task.id)
     assert folder.parts[-2:] == expected
     assert kernel.cgroup(host, task.shim_pid, "memory") != folder
+
+
+def test_a_pids_limit_of_0_allows_no_further_task(tasks, host):
+    def limit(task):
+        return kernel.cgroup_value(host, task.pid, "pids.max", "pids.max")
+
+    assert limit(tasks.create(PROBE, spec=limited(pids={"limit": 0}))) == "1"
+    task = tasks.idle()
+    for pids, expected in ({"limit": 0}, "1"), ({}, "1"), ({"limit": -1}, "max"):
+        task.update({"pids": pids})
+        assert limit(task) == expected
+
+
+def test_an_idle_cgroup_may_also_name_shares(tasks, host):
+    """The kernel refuses a weight for as long as the cgroup is idle."""
+
+    def priority():
+        files = ("cpu.idle", "cpu.idle"), ("cpu.shares", "cpu.weight")
+        return [kernel.cgroup_value(host, task.pid, *names) for names in files]
+
+    task = tasks.create(PROBE, spec=limited(cpu={"idle": 1, "shares": 512}))
+    task.update({"cpu": {"idle": 1, "shares": 256}})
+    assert priority()[0] == "1"
+    task.update({"cpu": {"idle": 0, "shares": 2}})
+    assert priority() == ["0", "1" if kernel.is_cgroup2(host) else "2"]

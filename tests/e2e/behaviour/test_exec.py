@@ -124,3 +124,10 @@ def test_a_native_exec_that_cannot_start_is_named_and_can_be_deleted(tasks):
         extra.start()
     extra.delete()
     assert task.state().status == RUNNING
+
+
+@one_engine
+@both_kinds
+def test_an_exec_that_never_started_is_deleted_with_status_0(tasks, program):
+    deleted = tasks.idle(program).add_exec(program, "exit", "6").delete()
+    assert (deleted.pid, deleted.exit_status) == (0, 0)

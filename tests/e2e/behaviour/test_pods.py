@@ -1,11 +1,14 @@
 """Pods through CRI: the built-in pause, and native containers beside Wasm."""
 
+import shutil
 import signal
 
 import pytest
 
 from support import kernel, specs
-from support.deps import need, shim_path
+from support.containerd import CONFIG, CRI, OLDEST
+from support.cri import Cri
+from support.deps import need, runtime_name, shim_path
 from support.guests import guest
 from support.images import busybox_image, wasm_image
 from support.marks import both_kinds, one_engine
@@ -116,16 +119,62 @@ def test_a_native_container_runs_under_either_runtime(tasks, host, runtime):
     assert task.finish().returncode == 137
 
 
-@one_engine
-def test_a_crun_that_is_too_old_gives_way_to_runc(tasks, host):
+def fake_crun(host, version):
+    """A folder with a crun that tells its version and runs nothing."""
     folder = host.new_dir()
     (folder / "crun").write_text(
-        '#!/bin/sh\n[ "$1" != --version ] || exec echo "crun version 1.8.1"\n'
+        f'#!/bin/sh\n[ "$1" != --version ] || exec printf "crun version {version}\\n+SYSTEMD +EBPF\\n"\n'
         'echo "unknown version specified" >&2\nexit 1\n'
     )
     (folder / "crun").chmod(0o755)
-    tasks.env["PATH"] = f"{folder}:{host.env['PATH']}"
+    return folder
+
+
+@one_engine
+@pytest.mark.parametrize("version", ["1.8.1", "1.27"])
+def test_no_crun_displaces_runc(tasks, host, version):
+    tasks.env["PATH"] = f"{fake_crun(host, version)}:{host.env['PATH']}"
     assert tasks.run(NATIVE).stdout == "hello\n"
+
+
+@one_engine
+def test_a_sidecar_gets_a_recursive_read_only_mount(tasks, host):
+    volume = host.new_dir()
+    host.run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", volume / "inner")
+    try:
+        spec = {"mounts": [specs.bind(volume, "/volume", "rro")]}
+        assert "Read-only file system" in tasks.run(*SHELL, "echo >/volume/inner/note", spec=spec).stderr
+    finally:
+        host.run("umount", volume / "inner")
+
+
+@one_engine
+def test_without_runc_a_crun_serves_unless_it_is_too_old(tasks, host):
+    def only(folder):
+        (folder / "timeout").symlink_to(shutil.which("timeout"))
+        (folder / "nsenter").symlink_to(shutil.which("nsenter"))
+        tasks.env["PATH"] = str(folder)
+
+    only(fake_crun(host, "1.8.1"))
+    with pytest.raises(RpcError, match="needs runc"):
+        tasks.create(NATIVE)
+    folder = host.new_dir()
+    (folder / "crun").symlink_to(need("oci-runtimes") / "bin/crun")
+    only(folder)
+    assert tasks.run(NATIVE).stdout == "hello\n"
+
+
+@one_engine
+@pytest.mark.both_containerds
+def test_the_sandbox_api_is_refused_with_the_remedy(new_containerd, containerd_version, engine):
+    containerd = new_containerd()
+    with containerd.host.path(CONFIG).open("a") as config:
+        key = "sandbox_mode" if containerd_version == OLDEST else "sandboxer"
+        config.write(f'[{CRI}.containerd.runtimes.own]\nruntime_type = "{runtime_name(engine)}"\n{key} = "shim"\n')
+    containerd.start(env={"ENABLE_CRI_SANDBOXES": "1"})
+    with pytest.raises(RpcError, match='set sandboxer = "podsandbox"'):
+        Cri(containerd, "own").run_pod()
+    assert not [command for command in containerd.host.processes().values() if "containerd-shim" in command[0]]
 
 
 @one_engine

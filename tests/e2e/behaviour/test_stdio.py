@@ -195,3 +195,12 @@ def test_a_guest_that_opens_its_output_by_name_gets_an_error_and_no_file(tasks):
 def test_a_native_program_that_is_not_root_opens_its_output_by_name(tasks):
     done = tasks.run(NATIVE, "write", "/dev/stdout", "by name", spec={"process": {"user": {"uid": 1000}}})
     assert (done.returncode, done.stdout) == (0, "by name")
+
+
+@one_engine
+@both_kinds
+def test_a_terminal_needs_no_stderr_fifo_although_one_is_named(tasks, program):
+    task = tasks.bundle(program, "tty", spec=TERMINAL)
+    task.create(stderr=str(task.bundle / "never-created"))
+    task.start()
+    assert (task.wait(), task.stdout.all()) == (0, "terminal\r\n")

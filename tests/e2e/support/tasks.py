@@ -97,7 +97,7 @@ class Process:
 
 
 class Task(Process):
-    """A bundle, which `launch` gives a shim. Tests may change `spec` and `rootfs` before that."""
+    """A bundle, which `launch` gives a shim. Tests may change `spec`, `options` and `rootfs` before that."""
 
     def __init__(self, tasks: "Tasks", spec: Spec, options: Mapping[str, Any]) -> None:
         self.id = new_id()
@@ -112,9 +112,9 @@ class Task(Process):
         self.client: Client | None = None
         self._tasks = tasks
         self._execs: list[Process] = []
-        self._options = pack("runtimeoptions.v1.Options", config_body=toml_lines(options).encode())
+        self.options = pack("runtimeoptions.v1.Options", config_body=toml_lines(options).encode())
         if tasks.engine == "runc":
-            self._options = pack("containerd.runc.v1.Options", systemd_cgroup=tasks.containerd.systemd)
+            self.options = pack("containerd.runc.v1.Options", systemd_cgroup=tasks.containerd.systemd)
 
     def run_shim(self, action: str) -> bytes:
         """Runs the shim's `start` or `delete`, and returns its output."""
@@ -156,7 +156,7 @@ class Task(Process):
             self.launch()
         streams = self._streams(self.spec["process"].get("terminal", False))
         self.pid = self.api.Create(
-            **{"id": self.id, "bundle": str(self.bundle), "options": self._options, **streams, **fields}
+            **{"id": self.id, "bundle": str(self.bundle), "options": self.options, **streams, **fields}
         ).pid
 
     def add_exec(self, *args: str, **changes: Any) -> Process:
@@ -209,7 +209,7 @@ class Task(Process):
 
     def _start_request(self) -> bytes:
         if self._tasks.engine != "runc":
-            return serialize_any(self._options)
+            return serialize_any(self.options)
         parameters = message(f"{_BOOTSTRAP}Params")(
             instance_id=self.id,
             namespace="default",

@@ -17,12 +17,21 @@ from support.wait import wait_for
 pytestmark = one_engine
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+TLS_HANDSHAKE = b"\x16\x03"
 
 
 class Collector:
     def __init__(self):
         self.requests = []
         self.headers = {}
+        self.refusals = []  # The statuses of the next answers.
+        self.refused = []
+
+    def refuse(self, body):
+        if not self.refusals:
+            return None
+        self.refused.append(ExportTraceServiceRequest.FromString(body).resource_spans[0])
+        return self.refusals.pop(0)
 
     def take(self, body, headers):
         self.headers = {name.lower(): value for name, value in headers}
@@ -38,8 +47,10 @@ def over_http(collector):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             assert self.path == "/v1/traces"
-            collector.take(self.rfile.read(int(self.headers["content-length"])), self.headers.items())
-            self.send_response(200)
+            body = self.rfile.read(int(self.headers["content-length"]))
+            if not (status := collector.refuse(body)):
+                collector.take(body, self.headers.items())
+            self.send_response(status or 200)
             self.end_headers()
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -52,7 +63,12 @@ def over_http(collector):
 
 @contextlib.contextmanager
 def over_grpc(collector):
-    export = grpc.unary_unary_rpc_method_handler(lambda body, call: collector.take(body, call.invocation_metadata()))
+    def answer(body, call):
+        if status := collector.refuse(body):
+            call.abort(status, "not now")
+        return collector.take(body, call.invocation_metadata())
+
+    export = grpc.unary_unary_rpc_method_handler(answer)
     service = grpc.method_handlers_generic_handler(
         "opentelemetry.proto.collector.trace.v1.TraceService", {"Export": export}
     )
@@ -155,3 +171,46 @@ def test_a_collector_that_never_answers_holds_up_nothing(tasks, host):
         with silent.accept()[0]:
             run_traced(tasks, pod="stuck")
             assert "dropped" not in first.shut_down()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "refusals"), [("http/protobuf", [503, 429]), ("grpc", [grpc.StatusCode.UNAVAILABLE] * 2)]
+)
+def test_spans_are_sent_again_to_a_busy_collector(tasks, collect, protocol, refusals):
+    collector = collect(protocol)
+    collector.refusals += refusals
+    task = run_traced(tasks)
+    wait_for(lambda: collector.spans("Delete"), "the spans")
+    assert collector.refused == [collector.requests[0]] * 2
+    assert len(collector.spans("Create")) == 1
+    assert "dropped" not in task.shut_down()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "refusal", "logged"),
+    [("http/protobuf", 401, "HTTP status 401"), ("grpc", grpc.StatusCode.UNAUTHENTICATED, "gRPC status 16")],
+)
+def test_a_refusal_that_will_last_is_logged_and_not_repeated(tasks, collect, protocol, refusal, logged):
+    collector = collect(protocol)
+    collector.refusals.append(refusal)
+    assert logged in run_traced(tasks).shut_down()
+    assert collector.refused[0] not in collector.requests
+
+
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_an_endpoint_without_a_scheme_gets_tls(tasks, host, protocol):
+    with host.network(), socket.create_server(("127.0.0.1", 0)) as server:
+        tasks.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"127.0.0.1:{server.getsockname()[1]}"
+        tasks.env["OTEL_EXPORTER_OTLP_PROTOCOL"] = protocol
+        run_traced(tasks)
+        with server.accept()[0] as connection:
+            assert connection.recv(2) == TLS_HANDSHAKE
+
+
+def test_an_endpoint_without_a_scheme_gets_plain_text_on_request(tasks, collect):
+    collector = collect("grpc")
+    tasks.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = tasks.env["OTEL_EXPORTER_OTLP_ENDPOINT"].removeprefix("http://")
+    tasks.env["OTEL_EXPORTER_OTLP_INSECURE"] = "true"
+    task = run_traced(tasks)
+    wait_for(lambda: collector.spans("Delete"), "the spans")
+    assert "dropped" not in task.shut_down()
