@@ -109,3 +109,23 @@ def test_an_idle_cgroup_may_also_name_shares(tasks, host):
     assert priority()[0] == "1"
     task.update({"cpu": {"idle": 0, "shares": 2}})
     assert priority() == ["0", "1" if kernel.is_cgroup2(host) else "2"]
+
+
+def test_stats_carry_each_counter_in_containerds_field_for_it(tasks, host):
+    task = tasks.idle(first=["allocate", "20"], spec=limited(memory=memory(100), pids={"limit": 30}))
+    task.api.Pause(id=task.id)
+
+    def counters():
+        lines = kernel.cgroup_value(host, task.pid, "memory.stat", "memory.stat").splitlines()
+        return {name.replace("_", "").replace("memsw", "swap"): int(value) for name, value in map(str.split, lines)}
+
+    def differences():
+        expected, reported = counters(), task.stats().memory
+        fields = {field.name.replace("_", ""): getattr(reported, field.name) for field in reported.DESCRIPTOR.fields}
+        shared = (fields.keys() & expected.keys()) - {"swap"}  # containerd means another thing by it.
+        assert len(shared) >= 25
+        return {name: (fields[name], expected[name]) for name in shared if fields[name] != expected[name]}
+
+    # The kernel sums its counters up a little later.
+    wait_for(lambda: not differences(), lambda: f"these to agree: {differences()}")
+    assert task.stats().pids.limit == 30
