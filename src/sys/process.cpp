@@ -1,6 +1,7 @@
 #include "sys/process.h"
 
 #include <linux/sched.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
 
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -17,6 +19,14 @@ namespace wherry {
 namespace {
 
 constexpr std::size_t kKeptOutput = 16 << 10;
+constexpr std::size_t kChildStackSize = 64 << 10;
+
+// As vfork does, a child borrows the address space until its exec, which spares copying it.
+#ifdef __SANITIZE_THREAD__
+constexpr int kBorrowMemory = 0;  // This sanitizer takes every clone() for a fork.
+#else
+constexpr int kBorrowMemory = CLONE_VM | CLONE_VFORK;
+#endif
 
 std::optional<rlimit> inherited_descriptor_limit;
 
@@ -39,7 +49,8 @@ struct ExecPlan {
   const char* cwd;
 };
 
-[[noreturn, gnu::noinline]] void exec_child(ExecPlan& plan) {
+int exec_child(void* argument) {
+  ExecPlan& plan = *static_cast<ExecPlan*>(argument);
   const int count = static_cast<int>(plan.fds.size());
   // Everything first moves out of the way of the numbers about to be filled.
   const auto lift = [count](int& fd) {
@@ -64,51 +75,34 @@ struct ExecPlan {
   }
   const int number = errno;
   [[maybe_unused]] const auto written = ::write(plan.error_fd, &number, sizeof number);
-  ::_exit(127);
+  return 127;
 }
 
-struct CloneCall {
-  long number;
-  std::array<std::uint64_t, 3> arguments;
-};
-
-// posix_spawn offers neither a new namespace nor a cgroup, and moving into a cgroup later waits for RCU. Only a cgroup
-// takes clone3: seccomp profiles forbid that, and hooks start under them.
-CloneCall call_for(clone_args& clone) {
-  if ((clone.flags & CLONE_INTO_CGROUP) == 0) return {SYS_clone, {clone.flags | SIGCHLD, 0, clone.pidfd}};
-  return {SYS_clone3, {reinterpret_cast<std::uintptr_t>(&clone), sizeof clone, 0}};
+// posix_spawn offers no new namespace. The child runs `body` and exits with its result.
+pid_t clone_child(int (*body)(void*), void* argument, std::uint64_t flags, int& pidfd) {
+  const auto stack = std::make_unique_for_overwrite<char[]>(kChildStackSize);
+  return ::clone(body, stack.get() + kChildStackSize, static_cast<int>(flags) | CLONE_PIDFD | SIGCHLD, argument,
+                 &pidfd);
 }
 
-pid_t fork_with(clone_args& clone) {
-  const auto [number, arguments] = call_for(clone);
-  return static_cast<pid_t>(::syscall(number, arguments[0], arguments[1], arguments[2], 0, 0));
-}
-
-[[gnu::noinline]] pid_t start_child(clone_args& clone, ExecPlan& plan) {
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-  // As vfork does, this spares copying the address space. The child borrows the stack and must not return from any
-  // function, so the call cannot go through syscall().
-  clone.flags |= CLONE_VM | CLONE_VFORK;
-  auto [result, arguments] = call_for(clone);
-  asm volatile("syscall"
-               : "+a"(result)
-               : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2])
-               : "rcx", "r11", "memory");
-  if (result < 0) errno = static_cast<int>(-result);
-#else
-  const pid_t result = fork_with(clone);
-#endif
-  if (result == 0) exec_child(plan);
-  return static_cast<pid_t>(result);
-}
-
-clone_args clone_arguments(std::uint64_t flags, int cgroup_fd, int& pidfd) {
+// Moving into a cgroup later would wait for RCU, which takes far longer than this copy of the address space. Only
+// clone3 starts a child in one, and glibc has no wrapper that would give it a stack. Other children avoid clone3:
+// seccomp profiles forbid it, and hooks start under them.
+pid_t fork_into_cgroup(ExecPlan& plan, std::uint64_t flags, int cgroup_fd, int& pidfd) {
   clone_args arguments{};
-  arguments.flags = flags | CLONE_PIDFD | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0);
+  arguments.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP;
   arguments.pidfd = reinterpret_cast<std::uintptr_t>(&pidfd);
   arguments.exit_signal = SIGCHLD;
-  arguments.cgroup = std::max(cgroup_fd, 0);
-  return arguments;
+  arguments.cgroup = cgroup_fd;
+  const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+  if (pid == 0) ::_exit(exec_child(&plan));
+  return pid;
+}
+
+int sit_still(void* /*argument*/) {
+  ::close_range(0, ~0U, 0);
+  ::sleep(60);
+  return 0;
 }
 
 // False once the writers are gone or nothing is waiting.
@@ -168,8 +162,9 @@ Process spawn(const Command& command) {
   std::ranges::replace(plan.fds, -1, null.get());
 
   int pidfd = -1;
-  clone_args arguments = clone_arguments(command.clone_flags, command.cgroup_fd, pidfd);
-  const pid_t pid = check(start_child(arguments, plan), "start {}", path);
+  const pid_t pid = command.cgroup_fd >= 0 ? fork_into_cgroup(plan, command.clone_flags, command.cgroup_fd, pidfd)
+                                           : clone_child(exec_child, &plan, command.clone_flags | kBorrowMemory, pidfd);
+  check(pid, "start {}", path);
 
   Process child(pid, Fd(pidfd));
   error.write.reset();
@@ -181,13 +176,7 @@ Process spawn(const Command& command) {
 
 Process hold_namespaces(std::uint64_t clone_flags) {
   int pidfd = -1;
-  clone_args arguments = clone_arguments(clone_flags, -1, pidfd);
-  const pid_t pid = check(fork_with(arguments), "create a namespace");
-  if (pid == 0) {
-    ::close_range(0, ~0U, 0);
-    ::sleep(60);
-    ::_exit(0);
-  }
+  const pid_t pid = check(clone_child(sit_still, nullptr, clone_flags, pidfd), "create a namespace");
   return {pid, Fd(pidfd)};
 }
 
@@ -219,9 +208,11 @@ RunResult run(Command command, Deadline deadline, const Cancellation* cancellati
       }
       if (events[1].revents != 0 && !collect_output(pipe.read.get(), result.output)) events[1].fd = -1;
     }
-  } catch (const Error&) {
-    ::kill(-child.pid(), SIGKILL);
-    throw;
+  } catch (const Error& error) {
+    if (error.code() != Code::Cancelled || !wait_readable(child.pidfd(), after(command.grace))) {
+      ::kill(-child.pid(), SIGKILL);
+      throw;
+    }
   }
   while (result.output.size() < kKeptOutput && collect_output(pipe.read.get(), result.output)) {
   }

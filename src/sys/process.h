@@ -25,6 +25,7 @@ struct ExitStatus {
 // Empty when there is no such process.
 Fd try_open_process(pid_t pid);
 void send_signal(int pidfd, int number);
+using SignalSender = void (*)(int pidfd, int number);
 
 // Whoever holds a Process reaps it. Dropping one that was not reaped kills and reaps it.
 class Process {
@@ -62,7 +63,8 @@ struct Command {
       fds{};  // Become the child's 0, 1, 2 and so on. -1, or a missing one of the first three, is /dev/null.
   std::string cwd{};
   std::uint64_t clone_flags = 0;
-  int cgroup_fd = -1;  // A v2 cgroup to start in.
+  int cgroup_fd = -1;       // A v2 cgroup to start in.
+  Clock::duration grace{};  // For run(): how long the command may still take once it is cancelled.
 };
 
 // The child leads a new session, with default signal handling and no descriptors but `fds`.
