@@ -80,6 +80,8 @@ void OciRuntime::invoke(const Scratch& scratch, std::vector<std::string> argumen
       .cwd = bundle_};
   // The runtime would take it as a request to wait for the container to notify systemd.
   std::erase_if(command.env, [](const std::string& entry) { return entry.starts_with("NOTIFY_SOCKET="); });
+  // Killed halfway, an exec could leave a process in the container that nobody knows of.
+  if (verb == "exec") command.grace = std::chrono::seconds(2);
   if (setup_.systemd_cgroup) command.args.emplace_back("--systemd-cgroup");
   std::ranges::move(arguments, std::back_inserter(command.args));
   command.args.push_back(id_);

@@ -1,17 +1,15 @@
-// A container's life on the event loop: its tasks, their states and their events.
+// A container's life on the event loop. Its state is that of its first task.
 //
 // Calls that change the container take turns. Kill, Wait and the queries never wait for a turn, so they work while
-// another call is stuck.
+// another call is stuck, and a state may change at any co_await even during a turn.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "shim/events.h"
+#include "shim/execs.h"
 #include "shim/oom_watch.h"
-#include "shim/task.h"
-#include "shim/workload.h"
 #include "task.pb.h"
 
 namespace wherry {
@@ -20,59 +18,52 @@ class Container : public std::enable_shared_from_this<Container> {
  public:
   Container(Node& node, Children& children, Events& events, const pb::CreateRequest& request);
 
-  Async<pid_t> create(const pb::CreateRequest& request, const TraceContext& trace);
-  void add_exec(const pb::ExecRequest& request);
-  Async<pid_t> start(const std::string& exec_id, const TraceContext& trace);
-  void kill(const std::string& exec_id, int signal, bool all);
-  Async<std::shared_ptr<const Task>> wait(const std::string& exec_id);
-  Async<std::shared_ptr<const Task>> remove(const std::string& exec_id, const TraceContext& trace);
-
-  Async<> set_paused(bool paused, const TraceContext& trace);
-  Async<> update(const std::string& resources_json, const TraceContext& trace);
-  void close_input(const std::string& exec_id);
-  void resize(const std::string& exec_id, ConsoleSize size);
-
-  pb::StateResponse describe(const std::string& exec_id) const;
-  pb::PidsResponse processes() const;
+  // An empty `exec_id` names the first task.
+  std::shared_ptr<Task> task(const std::string& exec_id) const;
+  const Task& first() const { return *first_; }
+  std::vector<std::shared_ptr<Task>> execs() const { return execs_.all(); }
+  const std::string& bundle() const { return bundle_; }
+  const Cgroup& cgroup() const;
   const pb::Any& metrics();
-  pid_t pid() const { return first_->pid; }
+
+  Async<> create(const pb::CreateRequest& request, const TraceContext& trace);
+  void add_exec(const pb::ExecRequest& request) { execs_.add(request); }
+  Async<std::shared_ptr<Task>> start(const std::string& exec_id, const TraceContext& trace);
+  Async<> pause(const TraceContext& trace);
+  Async<> resume(const TraceContext& trace);
+  Async<> update(const std::string& resources_json, const TraceContext& trace);
+  void kill(const std::string& exec_id, int signal, bool all);
+  Async<std::shared_ptr<Task>> remove(const std::string& exec_id, const TraceContext& trace);
 
  private:
-  class Turn;
-
-  const Cgroup& cgroup() const;
-  std::shared_ptr<Task> find(const std::string& exec_id) const;
-  Async<> set_up(Task& task, const TraceContext& trace, std::function<void(const Cancellation&)> job);
+  const std::string& id() const { return first_->id(); }
+  Async<Turn> turn_to(TaskAction action);
   Async<> try_offload(std::function<void()> job);
-  Async<> release_host_mount(std::shared_ptr<Container> keep_alive);
-  void adopt(const std::shared_ptr<Task>& task, Launched launched);
+
   Async<> start_first(const TraceContext& trace);
-  Async<> start_exec(std::shared_ptr<Task> task, const TraceContext& trace);
-  Async<> watch(std::shared_ptr<Container> keep_alive, std::shared_ptr<Task> task);
-  Async<> end_execs();
-  void mark_stopped(Task& task, int exit_status);
-  Async<> stop_if_created(Task& task);
-  void thaw_for_kill();
-  void notice(std::string_view topic, std::string_view type, const Task* exec = nullptr);
+  Async<> set_frozen(bool frozen, const TraceContext& trace);
+  void thaw_if_killed();
+  Async<> remove_first(const TraceContext& trace);
+
+  static Async<> release_host_mount(std::shared_ptr<Container> self, Turn unmounting);
+  static Async<> watch(std::shared_ptr<Container> self, std::shared_ptr<Task> task);
 
   Node& node_;
   Children& children_;
-  Events& events_;
-  const std::string id_;
+  TaskEvents events_;
   const std::string bundle_;
+  const std::shared_ptr<Task> first_;
+  Execs execs_;
+  Turns calls_;
+  Turns host_mount_;
 
-  std::shared_ptr<Task> first_;
-  std::map<std::string, std::shared_ptr<Task>> execs_;
+  // Create sets these.
   std::unique_ptr<Workload> workload_;
   std::optional<Cgroup> cgroup_;
-  pb::Any last_metrics_;
   std::shared_ptr<OomWatch> oom_;
   bool has_own_pid_namespace_ = false;
-  bool doomed_ = false;  // SIGKILL has been asked for.
-  bool busy_ = false;
-  bool unmounting_ = false;
-  bool removed_ = false;
-  Condition changed_;
+
+  pb::Any last_metrics_;
 };
 
 }  // namespace wherry

@@ -66,6 +66,7 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
     const auto runc = runc_options(request.options()).value_or(pb::RuncOptions());
     created.workload = make_native_workload(node, std::move(blueprint), runc);
     created.needs_host_mount = true;
+    created.signal_sender = send_signal;
   }
   created.first.stdio = open_stdio(stdio_uris(request), request.id(), node.name_space, &cancellation);
   created.workload->create(created.first, request.terminal(), cancellation);

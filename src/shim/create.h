@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "jail/signals.h"
 #include "shim/workload.h"
 #include "task.pb.h"
 
@@ -11,6 +12,7 @@ namespace wherry {
 struct Created {
   std::unique_ptr<Workload> workload;
   Launched first;
+  SignalSender signal_sender = signal_jail;  // For each of its processes.
   bool has_own_pid_namespace = false;
   bool needs_host_mount = false;  // Otherwise the jail's own copy of the root is enough.
 };

@@ -1,26 +1,10 @@
 #include "shim/task_service.h"
 
+#include "shim/replies.h"
 #include "shim/tracing.h"
 #include "sys/logger.h"
 
 namespace wherry {
-namespace {
-
-std::string pid_response(pid_t pid) {
-  pb::PidResponse response;
-  response.set_pid(pid);
-  return response.SerializeAsString();
-}
-
-template <typename Response>
-Response exit_response(const Task& task) {
-  Response response;
-  response.set_exit_status(task.exit_status);
-  *response.mutable_exited_at() = to_timestamp(task.exited_at.value_or(WallTime()));
-  return response;
-}
-
-}  // namespace
 
 std::shared_ptr<Container> TaskService::find(const std::string& id) const {
   const auto container = containers_.find(id);
@@ -50,8 +34,8 @@ Async<std::string> TaskService::handle(const pb::Request& request) {
 
 std::optional<std::string> TaskService::call_at_once(const pb::Request& request, const pb::ProcessRef& target) {
   const std::string& method = request.method();
-  if (method == "State") return find(target.id())->describe(target.exec_id()).SerializeAsString();
-  if (method == "Pids") return find(target.id())->processes().SerializeAsString();
+  if (method == "State") return state_reply(*find(target.id()), target.exec_id()).SerializeAsString();
+  if (method == "Pids") return pids_reply(*find(target.id())).SerializeAsString();
   if (method == "Stats") {
     pb::StatsResponse response;
     *response.mutable_stats() = find(target.id())->metrics();
@@ -60,7 +44,7 @@ std::optional<std::string> TaskService::call_at_once(const pb::Request& request,
   if (method == "Connect") {
     pb::ConnectResponse response;
     response.set_shim_pid(::getpid());
-    if (containers_.contains(target.id())) response.set_task_pid(find(target.id())->pid());
+    if (containers_.contains(target.id())) response.set_task_pid(find(target.id())->first().pid());
     response.set_version(WHERRY_VERSION);
     return response.SerializeAsString();
   }
@@ -72,10 +56,10 @@ std::optional<std::string> TaskService::call_at_once(const pb::Request& request,
     find(target.id())->add_exec(decode<pb::ExecRequest>(request.payload()));
   } else if (method == "CloseIO") {
     const auto container = find(target.id());
-    if (decode<pb::CloseIoRequest>(request.payload()).close_stdin()) container->close_input(target.exec_id());
+    if (decode<pb::CloseIoRequest>(request.payload()).close_stdin()) container->task(target.exec_id())->close_input();
   } else if (method == "ResizePty") {
     const auto resize = decode<pb::ResizePtyRequest>(request.payload());
-    find(resize.id())->resize(resize.exec_id(), {resize.width(), resize.height()});
+    find(resize.id())->task(resize.exec_id())->resize({resize.width(), resize.height()});
   } else if (method == "Shutdown") {
     if (containers_.empty() && !std::exchange(shut_down_, true)) on_shutdown_();
   } else if (method == "Checkpoint") {
@@ -101,25 +85,26 @@ Async<std::string> TaskService::call_and_wait(const pb::Request& request, const 
   }
   const auto container = find(target.id());
   if (method == "Start") {
-    const pid_t pid = co_await container->start(target.exec_id(), trace);
-    co_return pid_response(pid);
+    const auto task = co_await container->start(target.exec_id(), trace);
+    co_return pid_reply(*task).SerializeAsString();
   }
   if (method == "Wait") {
-    const auto task = co_await container->wait(target.exec_id());
-    co_return exit_response<pb::WaitResponse>(*task).SerializeAsString();
+    const auto task = container->task(target.exec_id());
+    co_await task->until_stopped();
+    co_return wait_reply(*task).SerializeAsString();
   }
   if (method == "Delete") {
     const auto task = co_await container->remove(target.exec_id(), trace);
     if (target.exec_id().empty()) forget(target.id(), container);
-    auto response = exit_response<pb::DeleteResponse>(*task);
-    response.set_pid(task->pid);
-    co_return response.SerializeAsString();
+    co_return delete_reply(*task).SerializeAsString();
   }
   if (method == "Update") {
     const auto update = decode<pb::UpdateRequest>(request.payload());
     co_await container->update(update.resources().value(), trace);
+  } else if (method == "Pause") {
+    co_await container->pause(trace);
   } else {
-    co_await container->set_paused(method == "Pause", trace);
+    co_await container->resume(trace);
   }
   co_return "";
 }
@@ -132,9 +117,9 @@ Async<std::string> TaskService::create(const std::string& payload, const TraceCo
   if (containers_.contains(request.id())) fail(Code::AlreadyExists, "there is already a container {}", request.id());
   const auto container = containers_[request.id()] = std::make_shared<Container>(node_, children_, events_, request);
   try {
-    const pid_t pid = co_await container->create(request, trace);
-    log_about(request.id(), LogLevel::Debug, text("created process {}", pid));
-    co_return pid_response(pid);
+    co_await container->create(request, trace);
+    log_about(request.id(), LogLevel::Debug, text("created process {}", container->first().pid()));
+    co_return pid_reply(container->first()).SerializeAsString();
   } catch (...) {
     forget(request.id(), container);
     throw;

@@ -224,13 +224,13 @@ std::vector<pid_t> Cgroup::processes() const {
   return pids;
 }
 
-void Cgroup::signal_all(int signal) const {
+void Cgroup::signal_all(int signal, SignalSender send) const {
   std::vector<std::pair<pid_t, Fd>> targets;
   for (const pid_t pid : processes()) targets.emplace_back(pid, try_open_process(pid));
   // An id that is still listed after its pidfd was opened cannot have gone to a stranger in between.
   const auto members = targets.empty() ? std::vector<pid_t>() : processes();
   for (const auto& [pid, pidfd] : targets) {
-    if (std::ranges::binary_search(members, pid)) send_signal(pidfd.get(), signal);
+    if (std::ranges::binary_search(members, pid)) send(pidfd.get(), signal);
   }
 }
 
@@ -239,7 +239,7 @@ void Cgroup::kill_and_wait() const {
   // Frozen, nothing can fork faster than it is killed. Under v1 the signal then arrives on thawing.
   const bool empty = eventually([&] {
     request_freeze(true);
-    signal_all(SIGKILL);
+    signal_all(SIGKILL, send_signal);
     request_freeze(false);
     return processes().empty();
   });

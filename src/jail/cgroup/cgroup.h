@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "wherry/fd.h"
+#include "sys/process.h"
 
 namespace wherry {
 
@@ -40,7 +40,7 @@ class Cgroup {
 
   // These include the cgroups beneath.
   std::vector<pid_t> processes() const;
-  void signal_all(int signal) const;
+  void signal_all(int signal, SignalSender send) const;
   void kill_and_wait() const;
   void set_frozen(bool frozen) const;
 

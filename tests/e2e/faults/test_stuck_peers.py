@@ -10,7 +10,7 @@ import pytest
 
 from support.marks import both_kinds, one_engine
 from support.protocols import RESOURCE_EXHAUSTED, message
-from support.tasks import PROBE, RUNNING, counted, status_of
+from support.tasks import CREATED, NATIVE, PROBE, RUNNING, counted, status_of
 from support.ttrpc import REQUEST, EventSink, frame, read_frame
 from support.wait import wait_for
 
@@ -83,6 +83,23 @@ def test_a_jail_that_stops_before_its_start_blocks_no_other_container(tasks, hos
         assert tasks.run(PROBE, pod="p").stdout == "hello\n"
         stuck.kill()
     assert stuck.wait() == 137
+
+
+def test_a_runtime_that_hangs_in_an_exec_does_not_hold_back_the_exit(tasks, host):
+    runtime = host.new_dir() / "runtime"
+    runtime.write_text(
+        f'#!/bin/sh\ncase "$*" in *" exec "*) echo >{runtime}.reached; exec sleep 1000;; esac\nexec runc "$@"\n'
+    )
+    runtime.chmod(0o755)
+    task = tasks.idle(NATIVE, options={"oci_runtime": str(runtime)})
+    extra = task.add_exec(NATIVE)
+    with ThreadPoolExecutor() as pool:
+        start = pool.submit(status_of, extra.start)
+        wait_for(runtime.with_suffix(".reached").exists, "the runtime")
+        task.kill()
+        assert task.wait() == 137
+        assert start.result() != 0
+    assert (extra.state().status, extra.api.Wait(**extra.ids).exit_status) == (CREATED, 137)
 
 
 def test_an_event_service_that_never_answers_stops_nothing(tasks):

@@ -44,7 +44,7 @@ def status_of(call: Callable[..., object], *args: Any, **fields: Any) -> int:
     return 0
 
 
-def _json_any(name: str, value: Spec) -> dict[str, Any]:
+def json_any(name: str, value: Spec) -> dict[str, Any]:
     url = f"types.containerd.io/opencontainers/runtime-spec/1/{name}"
     return {"type_url": url, "value": json.dumps(value).encode()}
 
@@ -167,7 +167,7 @@ class Task(Process):
         process.api = self.api
         self._execs.append(process)
         spec = self.spec["process"] | {"args": args, "terminal": False} | changes
-        self.api.Exec(**process.ids, spec=_json_any("Process", spec), **process._streams(spec["terminal"]))
+        self.api.Exec(**process.ids, spec=json_any("Process", spec), **process._streams(spec["terminal"]))
         return process
 
     def exec(self, *args: str, **changes: Any) -> Process:
@@ -176,7 +176,7 @@ class Task(Process):
         return process
 
     def update(self, resources: Spec) -> None:
-        self.api.Update(id=self.id, resources=_json_any("LinuxResources", resources))
+        self.api.Update(id=self.id, resources=json_any("LinuxResources", resources))
 
     def stats(self) -> Any:
         return unpack(self.api.Stats(id=self.id).stats)
