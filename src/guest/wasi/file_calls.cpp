@@ -14,7 +14,9 @@ constexpr u64 kEveryRight = (u64{1} << 30U) - 1;
 constexpr u64 kRightsToSeek = (1U << 2U) | (1U << 5U);
 constexpr u64 kRightsOfSockets = 3U << 28U;
 constexpr u64 kRightsOnPaths = (0xfffU << 9U) | (7U << 24U);
-constexpr u64 kRightsOfFolders = kRightsOnPaths | (1U << 21U) | (1U << 23U);
+constexpr u64 kRightToTruncateByPath = 1U << 19U;
+constexpr u64 kRightsToStatAndSetTimes = (1U << 21U) | (1U << 23U);
+constexpr u64 kRightsOfFolders = (kRightsOnPaths & ~kRightToTruncateByPath) | kRightsToStatAndSetTimes;
 constexpr u64 kRightsOfFiles = kEveryRight & ~kRightsOnPaths & ~kRightsOfSockets;
 
 // Others share the standard streams' flags, so the guest's O_NONBLOCK is not passed on to them.
