@@ -29,6 +29,7 @@ IN_ORDER: list[Measure] = [
     serving.http,
     serving.replicas,
     execution.compute,
+    execution.files,
     execution.wasmedge,
     task_api.calls,
     task_api.leak,

@@ -19,17 +19,19 @@ WAIT_FOR_COMPILE = "--annotation", "wherry/wait_for_compile=true"
 
 
 class Pipes:
-    """The same stdout for a shim's guest and a command line's: a FIFO that `cat` drains."""
+    """The same stdout for a shim's guest and a command line's: a FIFO that `cat` drains. Both get `data` too."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         folder = node.host.new_dir("pipes")
         self._stdout, self._stderr = folder / "stdout", folder / "stderr"
+        self.data = node.host.new_dir("data")
         os.mkfifo(self._stdout)
         node.host.popen("sh", "-c", 'exec cat <>"$0" >/dev/null', self._stdout)
 
     def seconds_in_shim(self, wasm: Path, args: Sequence[str], shim: Shim) -> float:
-        container = self._node.record(shim, guests.layer_image(wasm), *WAIT_FOR_COMPILE, args=shim.command(*args))
+        flags = *WAIT_FOR_COMPILE, "--mount", f"type=bind,src={self.data},dst=/data,options=rbind"
+        container = self._node.record(shim, guests.layer_image(wasm), *flags, args=shim.command(*args))
         self._stderr.write_text("")
         self._node.start_task(container, self._stdout, self._stderr)
         status = self._node.tasks.Wait(container_id=container["id"]).exit_status
@@ -43,17 +45,17 @@ class Pipes:
         return float(done.stderr)
 
 
-def guest_seconds(contenders: Contenders, pipes: Pipes, name: str, *args: str) -> dict[str, float]:
+def guest_seconds(contenders: Contenders, pipes: Pipes, name: str, *args: str, rounds: int = 7) -> dict[str, float]:
     """The best of several runs, since a busy machine only ever adds time."""
     wasm = guests.module(name)
 
     def measure(runner: Shim) -> list[float]:
         if runner.name == WASMTIME_CLI:
-            return [pipes.seconds_of_command(runner.path, "run", wasm, *args)]
+            return [pipes.seconds_of_command(runner.path, "run", "--dir", f"{pipes.data}::/data", wasm, *args)]
         return [pipes.seconds_in_shim(wasm, args, runner)]
 
     cli = [Shim(WASMTIME_CLI, contenders.wasmtime_cli)] if contenders.wasmtime_cli else []
-    runs = in_turn([*contenders.wasm, *cli], measure, 2 if contenders.quick else 7)
+    runs = in_turn([*contenders.wasm, *cli], measure, min(2, rounds) if contenders.quick else rounds)
     return {runner: min(seconds) for runner, seconds in runs.items()}
 
 
@@ -67,6 +69,18 @@ def compute(contenders: Contenders) -> Iterator[Row]:
         for words, chunk, count in (("64 KiB", 1 << 16, 4000), ("100-byte", 100, 40_000)):
             rates = {name: chunk * count / 1e6 / time for name, time in run("flood", str(chunk), str(count)).items()}
             yield Row(f"Guest stdout, {words} writes", "MB/s", rates, within_3_percent)
+
+
+def files(contenders: Contenders) -> Iterator[Row]:
+    """A guest that opens, reads, writes and lists files on a volume."""
+    with new_node() as node:
+        run = functools.partial(guest_seconds, contenders, Pipes(node), "files")
+        for step, words in ("open", "open and close"), ("read", "read 4 KiB"), ("write", "write 4 KiB"):
+            count = 20_000
+            rates = {name: count / seconds for name, seconds in run(step, str(count)).items()}
+            yield Row(f"Guest files: {words}", "calls/s", rates, {WASMTIME_CLI: 1})
+        times = {name: 1000 * seconds for name, seconds in run("list", "1", rounds=1).items()}
+        yield Row("Guest files: list 20,000", "ms", times, {WASMTIME_CLI: 1})
 
 
 def wasmedge(contenders: Contenders) -> Iterator[Row]:
