@@ -22,22 +22,6 @@ namespace {
 // Interfaces to the kernel, which WASI has no calls for. Through procfs a guest could write to its own engine's memory.
 constexpr std::array kLeftOut{"proc", "sysfs", "cgroup", "cgroup2", "mqueue", "devpts"};
 
-Fd bind_volume(const MountSpec& mount, const MountOptions& options, int user_namespace) {
-  for (const auto& option : options.data) {
-    // Like the kernel, a bind passes over settings of a file system. Any other word might have been a confinement.
-    const bool is_setting = option.find('=') != std::string::npos || option == "acl" || option == "noacl";
-    if (!is_setting) fail(Code::InvalidArgument, "the option {} is not supported", quote(option));
-  }
-  Fd tree = clone_tree(AT_FDCWD, mount.source, options.with_submounts);
-  if (!mount.mappings.uids.empty() || !mount.mappings.gids.empty()) {
-    set_idmap(tree.get(), make_user_namespace(mount.mappings).get(), options.idmap_submounts);
-  } else if (options.idmap) {
-    if (user_namespace < 0) fail(Code::InvalidArgument, "the option idmap needs mappings or a user namespace");
-    set_idmap(tree.get(), user_namespace, options.idmap_submounts);
-  }
-  return tree;
-}
-
 Fd new_volume(const Spec& spec, const MountSpec& mount, MountOptions& options, const Fd& existing) {
   if (options.idmap || !mount.mappings.uids.empty()) fail(Code::InvalidArgument, "only binds can be idmapped");
   if (mount.type != "tmpfs") {
@@ -109,6 +93,22 @@ bool root_receives_mounts(const Spec& spec) {
 }
 
 }  // namespace
+
+Fd bind_volume(const MountSpec& mount, const MountOptions& options, int user_namespace) {
+  for (const auto& option : options.data) {
+    // Like the kernel, a bind passes over settings of a file system. Any other word might have been a confinement.
+    const bool is_setting = option.find('=') != std::string::npos || option == "acl" || option == "noacl";
+    if (!is_setting) fail(Code::InvalidArgument, "the option {} is not supported", quote(option));
+  }
+  Fd tree = clone_tree(AT_FDCWD, mount.source, options.with_submounts);
+  if (!mount.mappings.uids.empty() || !mount.mappings.gids.empty()) {
+    set_idmap(tree.get(), make_user_namespace(mount.mappings).get(), options.idmap_submounts);
+  } else if (options.idmap) {
+    if (user_namespace < 0) fail(Code::InvalidArgument, "the option idmap needs mappings or a user namespace");
+    set_idmap(tree.get(), user_namespace, options.idmap_submounts);
+  }
+  return tree;
+}
 
 std::optional<std::string> find_receiver_of_mounts(const Spec& spec) {
   for (const auto& mount : spec.mounts) {
