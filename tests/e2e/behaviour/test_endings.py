@@ -7,7 +7,7 @@ import pytest
 from support.guests import guest, wat
 from support.images import rootfs_image, wasm_image
 from support.marks import one_engine
-from support.tasks import PROBE
+from support.tasks import PROBE, SHELL
 
 
 @pytest.mark.parametrize("code", [0, 1, 42, 125, 200, 255])
@@ -75,6 +75,62 @@ def test_other_signals_end_a_guest_with_128_plus_their_number(tasks, number):
     task = tasks.idle()
     task.kill(number)
     assert task.wait() == 128 + number
+
+
+HARMLESS = ["CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "WINCH"]
+FATAL = sorted(set(range(1, signal.SIGRTMAX + 1)) - {signal.Signals[f"SIG{name}"] for name in HARMLESS})
+FAULTS = [signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV]
+# Nearly every instruction of its loop may trap, so an engine would take a signal that arrives there for a trap.
+BUSY_LOADING = """(module
+  (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+  (memory (export "memory") 1)
+  (data (i32.const 8) "\\10\\00\\00\\00\\05\\00\\00\\00ready")
+  (func (export "_start")
+    (drop (call $write (i32.const 1) (i32.const 8) (i32.const 1) (i32.const 32)))
+    (loop $again (i32.store (i32.const 0) (i32.load (i32.load (i32.load (i32.const 0))))) (br $again))))"""
+
+
+def test_every_fatal_signal_ends_the_first_process(tasks):
+    pod = tasks.idle(pod="p")
+    codes = {}
+    for number in FATAL:
+        task = tasks.bundle(PROBE, "idle", pod="p")
+        task.join(pod)
+        task.create()
+        task.start()
+        task.stdout.wait_for("ready")
+        task.kill(number)
+        codes[number] = task.finish().returncode
+        tasks.forget(task)
+    assert codes == {number: 128 + number for number in FATAL}
+
+
+@pytest.mark.parametrize("number", FAULTS, ids=lambda n: n.name)
+@pytest.mark.parametrize("target", ["first", "all", "exec"])
+def test_a_fatal_signal_is_not_taken_for_a_trap(tasks, number, target):
+    task = tasks.start("/app.wasm", files={"app.wasm": wat(BUSY_LOADING)}, options={"wait_for_compile": True})
+    process = task.exec("/app.wasm") if target == "exec" else task
+    process.stdout.wait_for("ready")
+    process.kill(number, all=target == "all")
+    done = process.finish()
+    assert (done.returncode, done.stderr) == (128 + number, "")
+
+
+@one_engine
+def test_a_native_program_gets_a_fatal_signal_as_it_was_sent(tasks):
+    task = tasks.start(*SHELL, "trap 'exit 7' SEGV; echo ready; while :; do /bin/busybox sleep 0.1; done")
+    task.stdout.wait_for("ready")
+    task.kill(signal.SIGSEGV)
+    assert task.wait() == 7
+
+
+@one_engine
+def test_no_fatal_signal_but_sigterm_and_sigint_ends_the_pause(tasks):
+    task = tasks.start("/pause", spec={"annotations": {"io.kubernetes.cri.container-type": "sandbox"}})
+    for number in set(FATAL) - {signal.SIGKILL, signal.SIGTERM, signal.SIGINT}:
+        task.kill(number)
+    task.kill(signal.SIGTERM)
+    assert task.wait() == 0
 
 
 def test_signals_that_a_process_ignores_leave_a_guest_running(tasks):

@@ -58,6 +58,32 @@ def test_a_hook_can_set_up_the_containers_network(tasks, host):
     assert kernel.namespaces(host.proc(task.pid))["net"] != kernel.namespaces(host.proc(task.shim_pid))["net"]
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("stage", STAGES[:3])
+@pytest.mark.parametrize("in_user_namespace", [False, True], ids=["plain", "userns"])
+def test_a_hook_can_bind_over_a_file_of_proc_or_sys_which_the_guest_still_lacks(tasks, host, stage, in_user_namespace):
+    """As NVIDIA's CDI hook disable-device-node-modification does, with a file on a tmpfs of its own."""
+    task = tasks.bundle(PROBE, "idle", files={"scratch/keep": ""})
+    script = (
+        f"cd {task.rootfs} && mount -n -t tmpfs tmpfs scratch && echo changed >scratch/params && "
+        "for path in proc/version sys/kernel/notes; do "
+        "mount -n --bind scratch/params $path && grep changed $path || exit; done"
+    )
+    enter = "" if stage == "createContainer" else "nsenter -m -t $(sed 's/.*\"pid\": *\\([0-9]*\\).*/\\1/')"
+    task.spec["hooks"] = {stage: [hook(f"{enter} sh -c '{script}'", env=[f"PATH={host.env['PATH']}"])]}
+    if in_user_namespace:
+        ids = [{"containerID": 0, "hostID": 0, "size": 65536}]
+        task.spec["linux"] |= {"uidMappings": ids, "gidMappings": ids}
+        task.spec["linux"]["namespaces"].append({"type": "user"})
+    task.create()
+    task.start()
+    task.stdout.wait_for("ready")
+    mounts = kernel.mounts(host.proc(task.pid))
+    assert "/scratch" in mounts and not [path for path in mounts if path.startswith(("/proc", "/sys"))]
+    done = task.exec(PROBE, "ls", "/proc", "ls", "/sys").finish()
+    assert (done.returncode, done.stdout) == (0, "")
+
+
 @pytest.mark.parametrize("stage", STAGES[:3])
 def test_a_failing_hook_fails_the_container_with_its_words(tasks, host, stage):
     folder = host.new_dir()

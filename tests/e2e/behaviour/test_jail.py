@@ -7,8 +7,9 @@ import stat
 import pytest
 
 from support import kernel, specs
+from support.deps import ROOT, need
 from support.guests import guest
-from support.images import rootfs_image
+from support.images import Link, rootfs_image
 from support.leaks import descriptors
 from support.marks import one_engine
 from support.protocols import RpcError
@@ -154,6 +155,86 @@ def test_a_later_mount_of_the_host_follows_the_volumes_propagation(tasks, host, 
         assert ("/data/later" in kernel.mounts(host.proc(task.pid))) == arrives
     finally:
         host.run("umount", volume / "later")
+
+
+@one_engine
+@on_kernel
+def test_a_volume_that_is_private_only_at_its_top_gets_no_later_mount_beneath(tasks, host):
+    volume = host.new_dir()
+    host.run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", volume / "inner")
+    try:
+        task = tasks.idle(spec={"mounts": [bind(volume, "/data", "private")]})
+        host.run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", volume / "inner/later")
+        assert [path for path in kernel.mounts(host.proc(task.pid)) if "inner" in path] == ["/data/inner"]
+    finally:
+        host.run("umount", "--recursive", volume / "inner")
+
+
+@on_kernel
+def test_procfs_and_sysfs_stay_out_of_reach_when_they_arrive_later(tasks, host):
+    volume = host.new_dir()
+    task = tasks.idle(spec={"mounts": [bind(volume, "/data", "rslave")], "linux": {"rootfsPropagation": "rslave"}})
+    kinds = "proc", "sysfs", "tmpfs"
+    for kind in kinds:
+        host.run("mount", "--mkdir", "-t", kind, kind, volume / kind)
+    try:
+        host.write(volume / "tmpfs/note", "seen")
+        assert task.exec(PROBE, "cat", "/data/tmpfs/note").finish().stdout == "seen"
+        for path in "proc/version", "proc/self/maps", "proc/self/root/probe.wasm", "sysfs/kernel/notes":
+            done = task.exec(PROBE, "peek", f"/data/{path}").finish()
+            assert (done.returncode, done.stdout) == (1, ""), path
+        assert task.exec(PROBE, "ls", "/data/proc").finish().stdout == ""
+    finally:
+        host.run("umount", *(volume / kind for kind in kinds))
+
+
+@pytest.mark.engines("wasmedge")
+def test_a_plugin_is_refused_beside_a_volume_that_receives_later_mounts(tasks, host):
+    def run(propagation):
+        return tasks.run(
+            "/app.wasm",
+            files={"app.wasm": guest(ROOT / "tests/e2e/plugins/sources/checksums.c")},
+            options={"plugin_dirs": [str(need("wasmedge") / "plugins")]},
+            spec={"mounts": [bind(host.new_dir(), "/data", propagation)]},
+        )
+
+    assert run("rprivate").returncode == 0
+    with pytest.raises(RpcError, match='plugin, so the mount at "/data"'):
+        run("rslave")
+
+
+@one_engine
+@on_kernel
+def test_the_flags_of_a_file_system_apply_to_a_new_one_and_pass_on_a_bind(tasks, host):
+    flags = "async sync dirsync nolazytime lazytime loud silent noiversion iversion mand nomand"
+    mounts = [bind(host.new_dir(), "/bound", *flags.split(), "acl", "noacl"), mount("/new", "tmpfs", flags)]
+    task = tasks.idle(first=["write", "/bound/note", "x"], spec={"mounts": mounts})
+    [line] = (line for line in (host.proc(task.pid) / "mountinfo").read_text().splitlines() if " /new " in line)
+    assert {"sync", "dirsync", "lazytime"} <= set(line.split()[-1].split(","))
+
+
+@one_engine
+def test_an_unknown_word_on_a_bind_is_refused(tasks, host):
+    with pytest.raises(RpcError, match="nofuture"):
+        tasks.create(PROBE, spec={"mounts": [bind(host.new_dir(), "/data", "nofuture")]})
+
+
+@pytest.mark.parametrize("name", ["hosts", "resolv.conf"])
+@pytest.mark.parametrize("restricted", [True, False])
+def test_allowed_hosts_makes_the_files_of_name_lookup_read_only(tasks, host, name, restricted):
+    source = host.new_dir() / name
+    source.write_text("#a\n")
+    task = tasks.idle(
+        first=["cat", f"/etc/{name}"],
+        # The image chooses where the mount lands.
+        files={f"etc/{name}": Link("../elsewhere")},
+        spec={"mounts": [bind(source, f"/etc//{name}", "rw")]},
+        options={"allowed_hosts": ["example.test"]} if restricted else {},
+    )
+    assert task.stdout.so_far().startswith("#a\n")
+    for path in f"/etc/{name}", "/elsewhere":
+        assert task.exec(PROBE, "write", path, "#b").finish().returncode == (1 if restricted else 0)
+    assert source.read_text() == ("#a\n" if restricted else "#b\n")
 
 
 @one_engine

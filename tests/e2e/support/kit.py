@@ -22,6 +22,7 @@ WASI = "it does not provide WASI preview 1"
 COMPILER = "it compiles nothing"
 BACKGROUND = "it does not compile in the background"
 PREOPENS = "it does not enforce preopens"
+ALLOWED_HOSTS = "it does not enforce allowed_hosts"
 TOOL = "they need a build of the wherry tool"
 
 # What the tests under tests/e2e need. The first pattern that matches counts. With --shim, a test that is named here in
@@ -34,6 +35,7 @@ NEEDS: dict[str, set[str]] = {
     "behaviour/test_endings.py::test_an_invalid_module_is_named": set(),
     "behaviour/test_endings.py::test_a_missing_file_is_named": set(),
     "behaviour/test_module_access.py::test_a_packed_*": {WASI, TOOL},
+    "behaviour/test_jail.py::test_allowed_hosts_*": {WASI, ALLOWED_HOSTS},
     "behaviour/test_options.py::test_a_mistake_is_named": set(),
     "behaviour/test_options.py::*preopen*": {WASI, PREOPENS},
     "behaviour/test_options.py::test_an_annotation_narrows_*": {WASI, PREOPENS},
@@ -58,6 +60,7 @@ def abilities(described: Any) -> set[str]:
         COMPILER: described["compilation"] != "none",
         BACKGROUND: described["compilation"] == "background",
         PREOPENS: described["enforces"]["preopens"],
+        ALLOWED_HOSTS: described["enforces"]["allowed_hosts"],
         TOOL: not deps.outside_shims,
     }
     return {ability for ability, present in has.items() if present}
