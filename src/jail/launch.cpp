@@ -9,33 +9,17 @@
 #include "jail/namespaces.h"
 #include "jail/seccomp.h"
 #include "jail/steps.h"
-#include "rpc/messages.h"
+#include "sys/fail.h"
 #include "sys/sockets.h"
 
 namespace wherry {
 namespace {
 
-void go_ahead(const Fd& channel) { send_message(channel.get(), "go"); }
-
-// Unset once the jail has died.
-std::optional<pb::JailReport> next_report(const Fd& channel, const Cancellation* cancellation) {
-  wait_readable(channel.get(), kNever, cancellation);
-  const auto message = receive_message(channel.get());
-  if (!message) return std::nullopt;
-  auto report = decode<pb::JailReport>(*message);
-  if (report.has_error()) throw Error(static_cast<Code>(report.error_code()), report.error());
-  return report;
-}
-
-void describe_limits(const Resources& resources, pb::JailRequest& request) {
-  request.set_memory_limit(std::max<std::int64_t>(resources.memory_limit.value_or(0), 0));
-  request.set_thread_limit(std::max<std::int64_t>(resources.pids.value_or(0), 0));
-  request.set_cpu_limit(static_cast<double>(resources.cpu_quota.value_or(0)) /
-                        static_cast<double>(resources.cpu_period.value_or(100'000)));
-}
+using Message = JailChannel::Message;
 
 Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, int cgroup_fd) {
-  RoleLaunch launch(site.executables.command(order.program ? site.runner : "", kJailRole));
+  const bool is_pause = std::holds_alternative<PauseMode>(order.mode);
+  RoleLaunch launch(site.executables.command(is_pause ? "" : site.runner, kJailRole));
   launch.command.args.push_back(site.id);
   std::ranges::copy(order.stdio, launch.command.fds.begin());
   launch.command.cgroup_fd = cgroup_fd;
@@ -46,26 +30,21 @@ Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, in
   request.set_options(site.settings.toml);
   request.set_seccomp(cached_seccomp(site.spec.seccomp));
   request.set_channel_fd(launch.pass(channel));
-  describe_limits(site.spec.resources, request);
+  request.set_memory_limit(order.limits.memory_bytes.value_or(0));
+  request.set_cpu_limit(order.limits.cpus.value_or(0));
+  request.set_thread_limit(order.limits.threads.value_or(0));
   for (auto& file : site.cgroup.files().v1_task_files()) request.add_cgroup_task_files(std::move(file));
-  request.set_is_pause(!order.program);
-  if (!order.process.empty()) {
-    request.set_process(order.process);
-    request.set_container_pidfd(launch.pass(order.container_pidfd));
-  } else if (can_start_in_pid_namespace(site.spec)) {
-    launch.command.clone_flags = CLONE_NEWPID;
+  if (const auto* exec = std::get_if<ExecMode>(&order.mode)) {
+    request.mutable_exec()->set_process(exec->process_json);
+    request.mutable_exec()->set_container_pidfd(launch.pass(exec->container_pidfd));
+  } else if (is_pause) {
+    request.mutable_pause();
+  } else {
+    request.mutable_container();
   }
+  if (!request.has_exec() && can_start_in_pid_namespace(site.spec)) launch.command.clone_flags = CLONE_NEWPID;
   launch.set_request(request.SerializeAsString());
   return spawn(launch.command);
-}
-
-[[noreturn]] void explain_death(Process& process, const Cgroup& cgroup) {
-  const ExitStatus status = process.reap();
-  if (status.signal == SIGKILL && cgroup.oom_kills() > 0) {
-    fail(Code::ResourceExhausted,
-         "the container ran out of memory before its guest could start; raise its memory limit");
-  }
-  fail(Code::Internal, "the container's process {} before its guest could start", status.describe());
 }
 
 }  // namespace
@@ -83,35 +62,65 @@ void check_jail_support(const Spec& spec, const Options& options) {
   check_namespaces(spec);
 }
 
-ReadyJail launch_jail(const JailSite& site, const JailOrder& order) {
-  const bool is_exec = !order.process.empty();
-  auto [channel, jails_end] = make_channel();
-  const Fd start_in = is_exec ? site.cgroup.files().open_v2() : site.cgroup.before_spawn(site.spec.resources);
-  Process process = spawn_jail(site, order, jails_end.get(), start_in.get());
-  jails_end.reset();
-  if (!is_exec) site.cgroup.after_spawn(process.pid(), site.spec.resources);
-  go_ahead(channel);
-  if (order.program) send_program(channel.get(), order.program());
-
-  for (;;) {
-    const auto report = next_report(channel, order.cancellation);
-    if (!report) explain_death(process, site.cgroup.files());
-    if (report->has_ready()) return {std::move(process), std::move(channel)};
-    if (report->has_forked_pid()) {
-      process.reap();
-      process = Process::adopt(report->forked_pid());
-    } else {
-      for (const char* stage : {"prestart", "createRuntime"}) {
-        run_hooks(stage, {site.spec, site.id, site.bundle, process.pid()}, order.cancellation);
-      }
-      go_ahead(channel);
-    }
-  }
+JailLaunch::JailLaunch(const JailSite& site, const JailOrder& order, const Cancellation& cancellation)
+    : site_(site), is_exec_(std::holds_alternative<ExecMode>(order.mode)), cancellation_(cancellation) {
+  auto [own_end, jails_end] = make_channel();
+  channel_ = JailChannel(std::move(own_end));
+  const Fd start_in = is_exec_ ? site.cgroup.files().open_v2() : site.cgroup.before_spawn(site.spec.resources);
+  process_ = spawn_jail(site, order, jails_end.get(), start_in.get());
+  if (!is_exec_) site.cgroup.after_spawn(process_.pid(), site.spec.resources);
+  channel_.send(Message::kCgroupMade);
 }
 
-void release_jail(Fd channel, bool await_hooks, const Cancellation* cancellation) {
-  go_ahead(channel);
-  if (await_hooks && !next_report(channel, cancellation)) {
+// With its process group: a child that it started before it joined the cgroup would be left over.
+JailLaunch::~JailLaunch() {
+  if (process_) ::kill(-process_.pid(), SIGKILL);
+}
+
+// The spec, not the jail, says which steps are due. All but the last come before the jail runs anything untrusted.
+ReadyJail JailLaunch::await_ready() && {
+  try {
+    if (is_exec_ ? exec_must_fork(site_.spec) : container_must_fork(site_.spec)) follow_fork();
+    if (!is_exec_ && !site_.spec.hooks.empty()) run_host_hooks();
+    channel_.expect(Message::kReady, &cancellation_);
+  } catch (const JailChannel::Closed&) {
+    explain_death();
+  }
+  return {std::move(process_), std::move(channel_)};
+}
+
+// The child is this process's once its parent has exited.
+void JailLaunch::follow_fork() {
+  const pid_t child = channel_.expect(Message::kForked, &cancellation_).forked().pid();
+  process_.reap();
+  process_ = Process::adopt(child);
+}
+
+void JailLaunch::run_host_hooks() const {
+  channel_.expect(Message::kHostHooksDue, &cancellation_);
+  for (const char* stage : {"prestart", "createRuntime"}) {
+    run_hooks(stage, {site_.spec, site_.id, site_.bundle, process_.pid()}, &cancellation_);
+  }
+  channel_.send(Message::kHostHooksDone);
+}
+
+void JailLaunch::explain_death() {
+  // It may only have closed the channel. One that is already exiting keeps its status.
+  process_.signal(SIGKILL);
+  const ExitStatus status = process_.reap();
+  if (status.signal == SIGKILL && site_.cgroup.files().oom_kills() > 0) {
+    fail(Code::ResourceExhausted,
+         "the container ran out of memory before its guest could start; raise its memory limit");
+  }
+  fail(Code::Internal, "the container's process {} before its guest could start", status.describe());
+}
+
+void start_jail(JailChannel channel, bool await_hooks, const Cancellation* cancellation) {
+  const JailChannel closing = std::move(channel);
+  closing.send(Message::kStart);
+  try {
+    if (await_hooks) closing.expect(Message::kStartHooksDone, cancellation);
+  } catch (const JailChannel::Closed&) {
     fail(Code::Internal, "the container's process ended during its startContainer hooks");
   }
 }

@@ -1,14 +1,13 @@
-// The shim's side of a jail: starts its process, puts it in its cgroup, runs the hooks that belong on the host, and
-// hears whether it is ready.
+// The shim's side of a jail. launch.cpp leads the handshake, from top to bottom, and steps.cpp answers it.
 #pragma once
 
 #include <array>
-#include <functional>
 #include <string>
+#include <variant>
 
 #include "jail/cgroup/container_cgroup.h"
 #include "jail/hooks.h"
-#include "jail/program.h"
+#include "jail/payload.h"
 #include "options/options.h"
 #include "rpc/roles.h"
 
@@ -28,26 +27,54 @@ struct JailSite {
   const ContainerCgroup& cgroup;
 };
 
-struct JailOrder {
-  // Called while the jail builds itself. Without it, the jail runs the pod's pause.
-  std::function<const Program&()> program{};
-  std::array<int, 3> stdio{-1, -1, -1};
-  const Cancellation* cancellation = nullptr;
-
-  // For an exec.
-  std::string process{};
+struct PauseMode {};      // Builds a pod's sandbox container, which has no guest.
+struct ContainerMode {};  // Builds a container for its guest.
+struct ExecMode {         // Joins a running container.
+  std::string process_json;
   int container_pidfd = -1;
+};
+using JailMode = std::variant<PauseMode, ContainerMode, ExecMode>;
+
+struct JailOrder {
+  JailMode mode;
+  std::array<int, 3> stdio{-1, -1, -1};
+  Limits limits{};
 };
 
 // A process that is fully confined and waits to run its guest.
 struct ReadyJail {
   Process process;
-  Fd channel;
+  JailChannel channel;
 };
 
-ReadyJail launch_jail(const JailSite& site, const JailOrder& order);
+// A jail that is building itself. It borrows what the site names, and dropping it kills the process.
+class JailLaunch {
+ public:
+  // Returns at once, so that the caller can find and compile the guest meanwhile.
+  JailLaunch(const JailSite& site, const JailOrder& order, const Cancellation& cancellation);
+  JailLaunch(JailLaunch&&) = default;
+  JailLaunch& operator=(JailLaunch&&) = delete;
+  ~JailLaunch();
 
-// Lets the guest run. With `await_hooks`, returns only once the startContainer hooks have succeeded.
-void release_jail(Fd channel, bool await_hooks, const Cancellation* cancellation);
+  // Every mode but the pause waits for this.
+  void hand_over(const Payload& payload) const { send_payload(channel_, payload); }
+
+  ReadyJail await_ready() &&;
+
+ private:
+  void follow_fork();
+  void run_host_hooks() const;
+  [[noreturn]] void explain_death();
+
+  JailSite site_;
+  bool is_exec_;
+  const Cancellation& cancellation_;
+  JailChannel channel_;
+  Process process_;
+};
+
+// Lets the guest run, and ends the handshake. With `await_hooks`, returns only once the startContainer hooks have
+// succeeded.
+void start_jail(JailChannel channel, bool await_hooks, const Cancellation* cancellation);
 
 }  // namespace wherry

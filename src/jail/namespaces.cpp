@@ -117,17 +117,22 @@ bool can_start_in_pid_namespace(const Spec& spec) {
          spec.find_namespace("time") == nullptr;
 }
 
-bool enter_namespaces(const Spec& spec, int user_namespace, Fd& root) {
+bool container_must_fork(const Spec& spec) {
+  const bool has_pid_or_time = spec.find_namespace("pid") != nullptr || spec.find_namespace("time") != nullptr;
+  return has_pid_or_time && !can_start_in_pid_namespace(spec);
+}
+
+bool exec_must_fork(const Spec& spec) { return spec.find_namespace("pid") != nullptr; }
+
+void enter_namespaces(const Spec& spec, int user_namespace, Fd& root) {
   // The host's /proc/sys may be read-only, as in a node that is itself a container.
   const Fd proc = spec.sysctl.empty() ? Fd() : new_file_system("proc", "proc", {});
 
   int fresh = 0;
-  int children_only = 0;
   for (const auto& wanted : spec.namespaces) {
     const int flag = kind_of(wanted.type).flag;
     if (flag == CLONE_NEWNS || flag == CLONE_NEWUSER || (flag == CLONE_NEWPID && can_start_in_pid_namespace(spec)))
       continue;
-    children_only |= flag & (CLONE_NEWPID | CLONE_NEWTIME);
     if (wanted.path.empty()) {
       fresh |= flag;
     } else {
@@ -154,15 +159,17 @@ bool enter_namespaces(const Spec& spec, int user_namespace, Fd& root) {
       fail(Code::InvalidArgument, "linux.sysctl {}: {}", name, error.what());
     }
   }
-  return children_only != 0;
 }
 
-bool join_container(const Spec& spec, int container_pidfd) {
+void join_pid_namespace(int container_pidfd) {
+  check(::setns(container_pidfd, CLONE_NEWPID), "join the container's PID namespace");
+}
+
+void join_other_namespaces(const Spec& spec, int container_pidfd) {
   int flags = CLONE_NEWNS;
   for (const auto& wanted : spec.namespaces) flags |= kind_of(wanted.type).flag;
-  check(::setns(container_pidfd, flags), "join the container's namespaces");
+  check(::setns(container_pidfd, flags & ~CLONE_NEWPID), "join the container's namespaces");
   if ((flags & CLONE_NEWUSER) != 0) become_namespace_root();
-  return (flags & CLONE_NEWPID) != 0;
 }
 
 // The orphan goes to the shim, which is a subreaper.

@@ -88,6 +88,10 @@ const char* Privileges::try_drop() const noexcept {
   return nullptr;
 }
 
+void Privileges::Failure::throw_if_any() const {
+  if (step != nullptr) throw_errno(number, step);
+}
+
 Privileges::Failure Privileges::drop_in_this_thread() const noexcept {
   const char* step = try_drop();
   return {step, errno};

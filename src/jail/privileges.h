@@ -17,6 +17,8 @@ class Privileges {
   struct Failure {
     const char* step = nullptr;  // Null on success.
     int number = 0;
+
+    void throw_if_any() const;
   };
 
   // Makes only system calls, so it is safe in a signal handler.

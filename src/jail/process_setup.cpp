@@ -46,7 +46,9 @@ void pin_name_lookup() {
   }
 }
 
-void close_open_folders(int proc, std::initializer_list<int> keep) {
+void forbid_dns() { check(::__nss_configure_lookup("hosts", "files"), "pin the look-up of hosts"); }
+
+void close_open_folders(int proc, const std::vector<int>& keep) {
   const auto names = list_dir(open_at(proc, "self/fd", O_PATH).get());
   for (const auto& name : names) {
     const int fd = parse_number<int>(name).value_or(-1);

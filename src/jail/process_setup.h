@@ -1,6 +1,8 @@
 // What belongs to the process as a whole.
 #pragma once
 
+#include <vector>
+
 #include "oci/spec.h"
 
 namespace wherry {
@@ -11,8 +13,11 @@ void apply_process_limits(const ProcessSpec& process);
 // Once the root has changed, the C library would load name services from the image.
 void pin_name_lookup();
 
+// From now on, names come from /etc/hosts alone.
+void forbid_dns();
+
 // An open folder of the host would be a way out of the root. `keep` are the jail's own, which it closes itself.
-void close_open_folders(int proc, std::initializer_list<int> keep);
+void close_open_folders(int proc, const std::vector<int>& keep);
 
 void take_controlling_terminal();
 

@@ -2,13 +2,18 @@
 
 #include <malloc.h>
 
-#include <cstdio>
-
+#include "cache/inputs.h"
+#include "guest/resolver.h"
+#include "jail/channel.h"
+#include "jail/hook_mounts.h"
 #include "jail/hooks.h"
+#include "jail/loader.h"
+#include "jail/lookup_root.h"
+#include "jail/lookup_threads.h"
 #include "jail/mounts.h"
 #include "jail/namespaces.h"
+#include "jail/payload.h"
 #include "jail/process_setup.h"
-#include "jail/program.h"
 #include "jail/root.h"
 #include "jail/signals.h"
 #include "jail/threads.h"
@@ -19,200 +24,283 @@
 #include "source/entrypoint.h"
 #include "sys/files.h"
 #include "sys/logger.h"
-#include "sys/sockets.h"
+#include "wherry/system.h"
 
 namespace wherry {
 namespace {
 
-constexpr int kTrapExitCode = 134;
+using Message = JailChannel::Message;
+
+// It keeps its address from Engine::prepare to Engine::run.
+using Context = std::unique_ptr<const RuntimeContext>;
+
 constexpr int kErrorExitCode = 1;
 
-// The jail's end of the conversation that launch.cpp leads.
-class ShimLink {
- public:
-  explicit ShimLink(int fd) : channel_(fd) {}
+// For a failure after the handshake, when only the container's stderr is left.
+[[noreturn]] void end_with(const std::exception& error) {
+  tell_user(text("wherry: {}", trim(error.what())));
+  end_guest(Exit{kErrorExitCode});
+}
 
-  template <typename Fill>
-  void report(Fill fill) const {
-    pb::JailReport message;
-    fill(message);
-    send_message(channel_.get(), message.SerializeAsString());
-  }
-
-  // A shim that has gone will never start this container.
-  void await_go_ahead() const {
-    if (!receive_message(channel_.get())) ::_exit(kErrorExitCode);
-  }
-
-  // systemd cannot make a scope for a process that has exited, and that error would hide the real one.
-  [[noreturn]] void exit_once_heard() const {
-    pollfd hang_up{channel_.get(), 0, 0};
-    wait_for({&hang_up, 1}, kNever);
-    ::_exit(kErrorExitCode);
-  }
-
-  Program await_program() const {
-    auto program = receive_program(channel_.get());
-    if (!program) ::_exit(kErrorExitCode);
-    return std::move(*program);
-  }
-
- private:
-  Fd channel_;
-};
-
+// Each public method is one mode's list of steps. It returns when the shim has said to start.
 class Jail {
  public:
-  Jail(Engine& engine, const pb::JailRequest& request, const ShimLink& shim)
+  Jail(Engine& engine, const pb::JailRequest& request, const JailChannel& shim)
       : engine_(engine),
         request_(request),
         shim_(shim),
         spec_(parse_spec(request.spec(), request.bundle())),
-        process_(is_exec() ? parse_exec_process(request.process(), spec_.process) : spec_.process),
+        process_(request.has_exec() ? parse_exec_process(request.exec().process(), spec_.process) : spec_.process),
         options_(parse_options(engine.info(), request.options(), spec_.annotations)),
         proc_(open_file("/proc", O_PATH | O_DIRECTORY)) {}
 
-  // Returns at the moment that the guest is to run, with what it needs. Unset means the pod's pause.
-  std::optional<RuntimeContext> confine_and_wait() {
-    if (request_.is_pause()) prepare_pause();
-    if (is_exec()) {
-      join_running_container();
-    } else {
-      build_container();
-    }
-    if (process_.terminal) take_controlling_terminal();
-    ::umask(process_.umask);
-    const bool in_cwd = ::chdir(process_.cwd.c_str()) == 0;
-    close_open_folders(proc_.get(), {proc_.get()});
-    ::clearenv();
-    open_log({}, log_level(), "");  // Native code in the container could forge lines in the node's log.
-    drop_in_all_threads(Privileges(process_, request_.seccomp(), proc_.get()), proc_.get());
-    proc_.reset();
-    // Some network file systems admit the container's user but not root.
-    if (!in_cwd) check(::chdir(process_.cwd.c_str()), "enter process.cwd {}", process_.cwd);
+  void set_up_pause() {
+    prepare_pause();
+    build_container();
+    if (container_must_fork(spec_)) fork_into_namespaces();
+    run_create_hooks();
+    enter_container_root();
+    confine();
+    await_start();
+    run_start_hooks();
+  }
 
-    report_ready();
-    shim_.await_go_ahead();
-    if (!is_exec() && spec_.hooks.contains("startContainer")) {
-      hooks("startContainer");
-      report_ready();
+  Context set_up_container() {
+    // The sources of the spec's mounts may be closed to the root of a user namespace.
+    open_lookup_root();
+    build_container();
+    // A compile can take minutes, which a process that is not yet confined must not spend in a shared PID namespace.
+    Context context = receive_guest();
+    if (container_must_fork(spec_)) fork_into_namespaces();
+    run_create_hooks();
+    prepare_engine(*context);
+    if (needs_descriptor_folder(needs_)) descriptor_folder_ = clone_descriptor_folder();
+    enter_container_root();
+    confine();
+    loader_->load(engine_, *context);
+    await_start();
+    run_start_hooks();
+    start_lookups();
+    return context;
+  }
+
+  Context set_up_exec() {
+    const Fd container(request_.exec().container_pidfd());
+    open_lookup_root();
+    join_cgroup();
+    Context context = receive_guest();
+    if (exec_must_fork(spec_)) {
+      join_pid_namespace(container.get());
+      fork_into_namespaces();
     }
-    return std::move(context_);
+    // The engine has not yet said whether it needs this, but the container's mount namespace has no /proc to clone.
+    descriptor_folder_ = clone_descriptor_folder();
+    join_and_prepare_engine(container.get(), *context);
+    refuse_plugins_beside_late_mounts(spec_, needs_);
+    confine();
+    loader_->load(engine_, *context);
+    await_start();
+    start_lookups();
+    return context;
   }
 
  private:
-  void build_container() {
-    const Fd user_namespace = open_user_namespace(spec_);
-    Fd root = build_mounts(spec_, user_namespace.get());
-    join_cgroup();
-    apply_process_limits(process_);
-    const bool needs_fork = enter_namespaces(spec_, user_namespace.get(), root);
-    // A compile can take minutes, which a process that is not yet confined must not spend in a shared PID namespace.
-    await_program();
-    if (needs_fork) fork_into_namespaces();
-    if (!spec_.hooks.empty()) {
-      shim_.report([](pb::JailReport& report) { report.set_wants_hooks(true); });
-      shim_.await_go_ahead();
-      hooks("createContainer");
-    }
-    const Needs needs = prepare_engine();
-    enter_root(spec_, options_, needs, root.get(), proc_.get());
+  void open_lookup_root() {
+    if (needs_lookup_root(options_)) lookup_root_.emplace(spec_);
   }
 
-  void join_running_container() {
-    const Fd host_root = open_file("/", O_PATH | O_DIRECTORY);
+  void build_container() {
+    const Fd user_namespace = open_user_namespace(spec_);
+    root_ = build_mounts(spec_, user_namespace.get(), options_);
+    // After the mounts, which meanwhile gave the shim time to make it. Before the namespaces, since it becomes the root
+    // of the cgroup namespace.
     join_cgroup();
-    apply_process_limits(process_);
-    await_program();
-    if (join_container(spec_, Fd(request_.container_pidfd()).get())) fork_into_namespaces();
-    // The engine needs the host's files once more, and a process with threads could no longer change namespace.
-    const Fd root = open_file("/", O_PATH | O_DIRECTORY);
-    change_root(host_root.get());
-    prepare_engine();
-    change_root(root.get());
+    enter_namespaces(spec_, user_namespace.get(), root_);
   }
 
   void join_cgroup() const {
-    shim_.await_go_ahead();
+    shim_.expect(Message::kCgroupMade);
     for (const auto& file : request_.cgroup_task_files()) write_control(AT_FDCWD, file, "0");
+    apply_process_limits(process_);
   }
 
-  Needs prepare_engine() {
-    if (!context_) return {};
-    pin_name_lookup();
-    return engine_.prepare(*context_);
+  Context receive_guest() const {
+    Payload payload = receive_payload(shim_);
+    RuntimeContext::Parts parts{process_.args, guest_environment(process_.env, process_.cwd),
+                                process_.cwd,  make_entrypoint(process_.args, std::move(payload.source)),
+                                std::nullopt,  options_,
+                                limits()};
+    if (auto whole = payload.code.extract(kWholeSource)) parts.compiled = std::move(whole.mapped());
+    parts.artifacts = std::move(payload.code);
+    // The engine plans its threads by what is left to it.
+    if (auto& threads = parts.limits.threads; threads && lookup_root_) {
+      threads = std::max<std::uint64_t>(*threads - most_lookup_threads(limits()), 1);
+    }
+    return std::make_unique<RuntimeContext>(std::move(parts));
   }
 
-  void await_program() {
-    if (request_.is_pause()) return;
-    Program program = shim_.await_program();
+  Limits limits() const {
     Limits limits;
     if (request_.memory_limit() > 0) limits.memory_bytes = request_.memory_limit();
     if (request_.cpu_limit() > 0) limits.cpus = request_.cpu_limit();
     if (request_.thread_limit() > 0) limits.threads = request_.thread_limit();
-    context_ =
-        RuntimeContext({process_.args, guest_environment(process_.env, process_.cwd), process_.cwd,
-                        make_entrypoint(process_.args, std::move(program.source)), program.compiled, options_, limits});
-  }
-
-  bool is_exec() const { return !request_.process().empty(); }
-  void hooks(const std::string& stage) const {
-    run_hooks(stage, {spec_, log_subject(), request_.bundle(), ::getpid()});
-  }
-  void report_ready() const {
-    shim_.report([](pb::JailReport& report) { report.set_ready(true); });
+    return limits;
   }
 
   void fork_into_namespaces() const {
-    continue_in_child(
-        [this](pid_t child) { shim_.report([&](pb::JailReport& report) { report.set_forked_pid(child); }); });
+    continue_in_child([this](pid_t child) {
+      Message message;
+      message.mutable_forked()->set_pid(child);
+      shim_.send(message);
+    });
+  }
+
+  void run_create_hooks() const {
+    if (spec_.hooks.empty()) return;
+    with_kernel_file_systems(spec_, root_.get(), [this] {
+      shim_.send(Message::kHostHooksDue);
+      shim_.expect(Message::kHostHooksDone);
+      run_own_hooks("createContainer");
+    });
+  }
+
+  void prepare_engine(const RuntimeContext& context) {
+    pin_name_lookup();
+    needs_ = engine_.prepare(context);
+  }
+
+  // The engine may start threads, and a process with threads can no longer change namespace. So the namespaces come
+  // first, and the host's files are brought back for the engine.
+  void join_and_prepare_engine(int container, const RuntimeContext& context) {
+    const Fd host_root = open_file("/", O_PATH | O_DIRECTORY);
+    join_other_namespaces(spec_, container);
+    const Fd container_root = open_file("/", O_PATH | O_DIRECTORY);
+    change_root(host_root.get());
+    prepare_engine(context);
+    change_root(container_root.get());
+  }
+
+  void enter_container_root() {
+    enter_root(spec_, options_, needs_, root_.get(), proc_.get());
+    root_.reset();
+  }
+
+  // Once this returns, the process holds nothing that the container may not have.
+  void confine() {
+    if (process_.terminal) take_controlling_terminal();
+    ::umask(process_.umask);
+    const bool in_cwd = ::chdir(process_.cwd.c_str()) == 0;
+    const Fd lookup_mount = lookup_root_ ? lookup_root_->take_mount() : Fd();
+    close_open_folders(proc_.get(), {proc_.get(), descriptor_folder_.get(), lookup_mount.get()});
+    ::clearenv();
+    open_log({}, log_level(), "");  // Native code in the container could forge lines in the node's log.
+    drop_privileges(lookup_mount);
+    proc_.reset();
+    // Some network file systems admit the container's user but not root.
+    if (!in_cwd) check(::chdir(process_.cwd.c_str()), "enter process.cwd {}", process_.cwd);
+  }
+
+  // The threads that need a root of their own start here, at the last moment that they can.
+  void drop_privileges(const Fd& lookup_mount) {
+    const Privileges privileges(process_, request_.seccomp(), proc_.get());
+    std::set<pid_t> confined;
+    if (RootedThread* thread = loader_.emplace(needs_, descriptor_folder_.get(), privileges).thread()) {
+      confined.insert(thread->await_confinement());
+    }
+    if (lookup_mount) {
+      lookup_thread_.emplace(lookup_mount.get(), privileges, "look up names for allowed_hosts");
+      confined.insert(lookup_thread_->await_confinement());
+    }
+    drop_in_all_threads(privileges, proc_.get(), confined);
+  }
+
+  void await_start() {
+    shim_.send(Message::kReady);
+    // Closing a mount makes the kernel wait, which now holds up nobody.
+    descriptor_folder_.reset();
+    shim_.expect(Message::kStart);
+  }
+
+  void run_start_hooks() const {
+    if (!spec_.hooks.contains("startContainer")) return;
+    run_own_hooks("startContainer");
+    shim_.send(Message::kStartHooksDone);
+  }
+
+  void run_own_hooks(const std::string& stage) const {
+    run_hooks(stage, {spec_, log_subject(), request_.bundle(), ::getpid()});
+  }
+
+  void start_lookups() {
+    if (!lookup_root_) return;
+    try {
+      std::move(*lookup_root_).fill();
+    } catch (const Error& error) {
+      end_with(error);
+    }
+    const auto threads = std::make_shared<LookupThreads>(most_lookup_threads(limits()));
+    lookup_thread_->give([threads] { threads->serve(); });
+    route_lookups([threads](const std::function<void()>& lookup) { threads->run(lookup); });
   }
 
   Engine& engine_;
   const pb::JailRequest& request_;
-  const ShimLink& shim_;
-  Spec spec_;
-  ProcessSpec process_;
-  Options options_;
-  std::optional<RuntimeContext> context_;
-  Fd proc_;
+  const JailChannel& shim_;
+  const Spec spec_;
+  const ProcessSpec process_;
+  const Options options_;
+  Fd proc_;  // The host's.
+  Fd root_;  // The container's, until it is entered.
+  Needs needs_;
+  Fd descriptor_folder_;
+  std::optional<Loader> loader_;
+  std::optional<LookupRoot> lookup_root_;
+  std::optional<RootedThread> lookup_thread_;
 };
 
-std::optional<RuntimeContext> set_up(Engine& engine) {
-  const auto request = decode<pb::JailRequest>(enter_role(kJailRole));
-  const ShimLink shim(request.channel_fd());
+// Leads the jail through one mode's steps. All that the set-up needed is freed on return, the channel included.
+template <typename Result>
+Result set_up(Engine& engine, pb::JailRequest given, Result (Jail::*steps)()) {
+  const pb::JailRequest request = std::move(given);
+  const JailChannel shim{Fd(request.channel_fd())};
   try {
     exit_on_signals();
-    return Jail(engine, request, shim).confine_and_wait();
+    Jail jail(engine, request, shim);
+    return (jail.*steps)();
   } catch (const std::exception& error) {
-    shim.report([&](pb::JailReport& report) {
-      report.set_error(std::string(std::string_view(error.what()).substr(0, 4096)));
-      report.set_error_code(static_cast<std::uint32_t>(code_of(error)));
-    });
-    shim.exit_once_heard();
+    shim.send_failure(error);
+    // systemd cannot make a scope for a process that has exited, and that error would hide the real one.
+    shim.await_close();
+    ::_exit(kErrorExitCode);
   }
 }
 
-[[noreturn]] void finish(int code, std::string_view message = {}) {
-  (void)std::fflush(nullptr);
-  if (!message.empty()) (void)std::fputs(text("wherry: {}\n", trim(message)).c_str(), stderr);
-  // Only the low byte survives, which must not turn a failure into success.
-  ::_exit(code != 0 && code % 256 == 0 ? 255 : code);
+[[noreturn]] void run_guest(Engine& engine, const RuntimeContext& context) {
+  ::malloc_trim(0);
+  try {
+    end_guest(engine.run(context));
+  } catch (const std::exception& error) {
+    end_with(error);
+  }
 }
 
 }  // namespace
 
 void jail_main(Engine& engine) {
-  const auto context = set_up(engine);
-  ::malloc_trim(0);
-  if (!context) run_pause();
-  try {
-    const Outcome outcome = engine.run(*context);
-    if (const auto* trap = std::get_if<Trap>(&outcome)) finish(kTrapExitCode, trap->message);
-    finish(std::get<Exit>(outcome).code);
-  } catch (const std::exception& error) {
-    finish(kErrorExitCode, error.what());
+  auto request = decode<pb::JailRequest>(enter_role(kJailRole));
+  switch (request.mode_case()) {
+    case pb::JailRequest::kPause:
+      set_up(engine, std::move(request), &Jail::set_up_pause);
+      ::malloc_trim(0);
+      run_pause();
+    case pb::JailRequest::kContainer:
+      run_guest(engine, *set_up(engine, std::move(request), &Jail::set_up_container));
+    case pb::JailRequest::kExec:
+      run_guest(engine, *set_up(engine, std::move(request), &Jail::set_up_exec));
+    case pb::JailRequest::MODE_NOT_SET:
+      break;
   }
+  fail(Code::InvalidArgument, "the jail's request names no mode");
 }
 
 }  // namespace wherry

@@ -1,12 +1,11 @@
 #include "jail/threads.h"
 
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <set>
-#include <thread>
 
 #include "sys/deadline.h"
 #include "sys/fail.h"
@@ -23,16 +22,14 @@ constexpr int kMaxPasses = 100;
 const Privileges* requested = nullptr;
 Privileges::Failure answer;
 std::atomic<bool> answered;
+int answer_event = -1;
 
 void on_request(int /*signal*/) {
   const int saved = errno;
   answer = requested->drop_in_this_thread();
   answered = true;
+  ::eventfd_write(answer_event, 1);
   errno = saved;
-}
-
-void require(Privileges::Failure failure) {
-  if (failure.step != nullptr) throw_errno(failure.number, failure.step);
 }
 
 // The C library refuses to set a handler for its own signal, so one is set for another and copied over.
@@ -99,17 +96,21 @@ void drop_in(pid_t thread) {
   for (int signal = kUnblockableSignal; !answered; signal = 0) {
     if (::tgkill(::getpid(), thread, signal) != 0) return;  // It has ended.
     if (Clock::now() > deadline) fail(Code::Internal, "a thread that a plugin started cannot be confined");
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    if (eventfd_t count = 0; wait_readable(answer_event, after(std::chrono::milliseconds(1)))) {
+      ::eventfd_read(answer_event, &count);
+    }
   }
-  require(answer);
+  answer.throw_if_any();
 }
 
 // A thread that is not yet confined can start more, so this goes on until a pass finds none.
-void drop_in_other_threads(const Privileges& privileges, int proc, int tasks) {
+void drop_in_other_threads(const Privileges& privileges, int proc, int tasks, std::set<pid_t> asked) {
   const BorrowedSignal signal;
+  // It is never closed, since a handler may still be about to write to it when its answer has been seen.
+  answer_event = check(::eventfd(0, EFD_CLOEXEC), "create an eventfd");
   requested = &privileges;
   const Thread self = this_thread(proc);
-  std::set<pid_t> asked{self.id};
+  asked.insert(self.id);
   for (int pass = 0; pass < kMaxPasses; ++pass) {
     const std::size_t before = asked.size();
     for (const auto& thread : all_threads(tasks)) {
@@ -121,13 +122,14 @@ void drop_in_other_threads(const Privileges& privileges, int proc, int tasks) {
 
 }  // namespace
 
-void drop_in_all_threads(const Privileges& privileges, int proc) {
+void drop_in_all_threads(const Privileges& privileges, int proc, const std::set<pid_t>& confined) {
   const Fd tasks = open_at(proc, "self/task", O_RDONLY | O_DIRECTORY);
-  const bool alone = stat_of(tasks.get()).st_nlink == 3;
+  // The folder has a link for each thread, besides the usual two.
+  const bool has_foreign_threads = stat_of(tasks.get()).st_nlink - 2 != confined.size() + 1;
   // This thread goes last, since its label might not let it signal the others.
-  if (!alone) drop_in_other_threads(privileges, proc, tasks.get());
-  require(privileges.drop_in_this_thread());
-  if (alone) return;
+  if (has_foreign_threads) drop_in_other_threads(privileges, proc, tasks.get(), confined);
+  privileges.drop_in_this_thread().throw_if_any();
+  if (!has_foreign_threads) return;
   const Thread self = this_thread(proc);
   for (const auto& thread : all_threads(tasks.get())) {
     if (thread.confinement != self.confinement)

@@ -54,7 +54,7 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
 
   mount_rootfs(request, &cancellation);
   if (is_sandbox) {
-    created.workload = make_jailed_workload(node, std::move(blueprint), {});
+    created.workload = make_pause_workload(node, std::move(blueprint));
   } else if (const CommandFile command = find_command(blueprint.spec); !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
     created.workload = make_jailed_workload(node, std::move(blueprint), [&, command] {

@@ -1,10 +1,12 @@
-#include "cache/code_cache.h"
+#include <mutex>
+
+#include "jail/container_files.h"
 #include "jail/launch.h"
+#include "shim/code_supply.h"
 #include "shim/record.h"
 #include "shim/workload.h"
 #include "source/choose.h"
-#include "source/entrypoint.h"
-#include "sys/files.h"
+#include "sys/fail.h"
 #include "sys/span.h"
 
 namespace wherry {
@@ -23,126 +25,184 @@ void connect(StdioFiles& stdio, bool terminal, const ProcessSpec& process) {
   stdio.connect_streams(false);
 }
 
-class JailedWorkload : public Workload {
+// The limits that an engine plans by, as Update leaves them.
+class CurrentLimits {
  public:
-  JailedWorkload(Node& node, Blueprint blueprint, SourceFinder find_source)
-      : node_(node),
-        plan_(std::move(blueprint)),
-        find_source_(std::move(find_source)),
-        cgroup_(cgroups_path_of(node, plan_)) {
-    check_jail_support(plan_.spec, plan_.settings.options);
-    if (find_source_) require_enforced(node.engine_info, plan_.settings.options);
+  explicit CurrentLimits(const Resources& resources) { update(resources); }
+
+  void update(const Resources& resources) {
+    const std::scoped_lock lock(mutex_);
+    memory_ = resources.memory_limit.value_or(memory_);
+    cpu_quota_ = resources.cpu_quota.value_or(cpu_quota_);
+    cpu_period_ = resources.cpu_period.value_or(cpu_period_);
+    pids_ = resources.pids.value_or(pids_);
   }
 
-  void create(Launched& first, bool terminal, const Cancellation& cancellation) override {
+  Limits get() const {
+    const std::scoped_lock lock(mutex_);
+    Limits limits;
+    if (memory_ > 0) limits.memory_bytes = memory_;
+    if (cpu_quota_ > 0) limits.cpus = static_cast<double>(cpu_quota_) / static_cast<double>(cpu_period_);
+    if (pids_ > 0) limits.threads = pids_;
+    return limits;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::int64_t memory_ = -1;
+  std::int64_t cpu_quota_ = -1;
+  std::int64_t cpu_period_ = 100'000;
+  std::int64_t pids_ = -1;
+};
+
+// What the pod's pause and a guest have in common.
+class JailedWorkload : public Workload {
+ public:
+  void create(Launched& first, bool terminal, const Cancellation& cancellation) final {
     connect(first.stdio, terminal, plan_.spec.process);
     cgroup_.require_unused();
     save_record(plan_.bundle, {plan_.id, cgroups_path_of(node_, plan_), plan_.spec.hooks.contains("poststop")});
-    JailOrder order{.stdio = first.stdio.process_fds(), .cancellation = &cancellation};
-    if (find_source_) {
-      order.program = [&]() -> const Program& {
-        if (!program_) supply_code(program_.emplace(std::exchange(find_source_, {})()), cancellation);
-        return *program_;
-      };
-    }
-    ReadyJail jail = launch(program_, order);
+    ReadyJail jail = launch_first(first.stdio, cancellation);
     pid_ = jail.process.pid();
     first.process = std::move(jail.process);
     channel_ = std::move(jail.channel);
   }
 
-  bool start_at_once() override {
+  bool start_at_once() final {
     if (!plan_.spec.hooks.empty()) return false;
-    release_jail(std::move(channel_), false, nullptr);
+    start_jail(std::move(channel_), false, nullptr);
     return true;
   }
 
-  void start(const Cancellation& cancellation) override {
-    release_jail(std::move(channel_), plan_.spec.hooks.contains("startContainer"), &cancellation);
+  void start(const Cancellation& cancellation) final {
+    start_jail(std::move(channel_), plan_.spec.hooks.contains("startContainer"), &cancellation);
     run_hooks("poststart", {plan_.spec, plan_.id, plan_.bundle, pid_}, &cancellation);
+  }
+
+  void update(const std::string& resources_json) const final {
+    const Resources resources = parse_resources(resources_json);
+    cgroup_.update(resources);
+    limits_.update(resources);
+  }
+
+  void set_paused(bool paused) const final { cgroup_.files().set_frozen(paused); }
+  const Cgroup& cgroup() const final { return cgroup_.files(); }
+
+ protected:
+  JailedWorkload(Node& node, Blueprint blueprint)
+      : node_(node), plan_(std::move(blueprint)), cgroup_(cgroups_path_of(node, plan_)), limits_(plan_.spec.resources) {
+    check_jail_support(plan_.spec, plan_.settings.options);
+  }
+
+  virtual ReadyJail launch_first(const StdioFiles& stdio, const Cancellation& cancellation) = 0;
+
+  JailLaunch begin_launch(const JailMode& mode, const StdioFiles& stdio, const Cancellation& cancellation) const {
+    const JailSite site{node_.executables, node_.engine_info.runner, plan_.id, plan_.bundle,
+                        plan_.spec,        plan_.settings,           cgroup_};
+    return {site, {mode, stdio.process_fds(), limits_.get()}, cancellation};
+  }
+
+  Node& node_;
+  const Blueprint plan_;
+  const ContainerCgroup cgroup_;
+  pid_t pid_ = 0;
+
+ private:
+  mutable CurrentLimits limits_;
+  JailChannel channel_;
+};
+
+class PauseWorkload final : public JailedWorkload {
+ public:
+  PauseWorkload(Node& node, Blueprint blueprint) : JailedWorkload(node, std::move(blueprint)) {}
+
+  void exec(Launched& /*exec*/, const std::string& /*process_json*/, bool /*terminal*/, int /*container*/,
+            const Cancellation& /*cancellation*/) const override {
+    fail(Code::InvalidArgument, "cannot exec in a pod's sandbox container");
+  }
+
+ private:
+  ReadyJail launch_first(const StdioFiles& stdio, const Cancellation& cancellation) override {
+    const Span span("jail");
+    return begin_launch(PauseMode{}, stdio, cancellation).await_ready();
+  }
+};
+
+class GuestWorkload final : public JailedWorkload {
+ public:
+  GuestWorkload(Node& node, Blueprint blueprint, SourceFinder find_source)
+      : JailedWorkload(node, std::move(blueprint)), find_source_(std::move(find_source)) {
+    require_enforced(node.engine_info, plan_.settings.options);
   }
 
   void exec(Launched& exec, const std::string& process_json, bool terminal, int container,
             const Cancellation& cancellation) const override {
-    if (!program_) fail(Code::InvalidArgument, "cannot exec in a pod's sandbox container");
     const ProcessSpec process = parse_exec_process(process_json, plan_.spec.process);
     if (!process.unsupported.empty())
       fail(Code::InvalidArgument, "Wherry cannot apply {} to an exec", join(process.unsupported, ", "));
-    const RootView root(open_file(text("/proc/{}/root", pid_), O_PATH));
+    const ContainerFiles files = files_of_running(plan_.spec, process, pid_);
     if (wait_readable(container, Clock::now()))
       fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
 
-    const auto other = choose_exec_source(program_->source, plan_.spec.process, process, root, node_.engine_info);
-    std::optional<Program> program = other ? Program{*other, {}} : *program_;
-    if (!program->compiled) supply_code(*program, cancellation);
+    const auto other = choose_exec_source(payload_.source, plan_.spec.process, process, files, node_.engine_info);
+    Payload payload = other ? Payload{*other} : payload_;
+    code(cancellation).supply(payload);
     connect(exec.stdio, terminal, process);
-    ReadyJail jail = launch(program, {[&]() -> const Program& { return *program; }, exec.stdio.process_fds(),
-                                      &cancellation, process_json, container});
-    release_jail(std::move(jail.channel), false, &cancellation);
+
+    const Span span("jail");
+    const ExecMode mode{process_json, container};
+    ReadyJail jail = load(begin_launch(mode, exec.stdio, cancellation), payload, mode, exec.stdio, cancellation);
+    start_jail(std::move(jail.channel), false, &cancellation);
     exec.process = std::move(jail.process);
   }
 
-  void set_paused(bool paused) const override { cgroup_.files().set_frozen(paused); }
-  void update(const std::string& resources_json) const override { cgroup_.update(parse_resources(resources_json)); }
-  const Cgroup& cgroup() const override { return cgroup_.files(); }
-
  private:
-  CodeCache cache_for(const Program& program) const {
-    return {node_.engine, node_.executables, plan_.settings, inputs_of(program.source)};
-  }
-
-  void supply_code(Program& program, const Cancellation& cancellation) const {
-    Blob wasm = wasm_of(program.source);
-    if (node_.engine_info.compilation != Compilation::None) {
-      Span span("compile");
-      CodeCache cache = cache_for(program);
-      program.compiled = cache.find();
-      span.set("cache", program.compiled ? "hit" : "miss");
-      if (program.compiled) return;
-      if (node_.engine_info.compilation == Compilation::Required || plan_.settings.options.wait_for_compile) {
-        program.compiled = cache.compile(&cancellation);
-        return;
-      }
-      log(LogLevel::Info, "interpreting, while the module is compiled in the background");
-      cache.compile_in_background();
-      wasm = cache.wasm();
-    }
-    // The engine will read the source itself, so it must not change or shrink under it.
-    if (auto* file = std::get_if<File>(&program.source)) file->blob = sealed(wasm);
-  }
-
-  // `program` is where the order keeps what it supplies.
-  ReadyJail launch(std::optional<Program>& program, const JailOrder& order) const {
+  ReadyJail launch_first(const StdioFiles& stdio, const Cancellation& cancellation) override {
     const Span span("jail");
-    const JailSite site{node_.executables, node_.engine_info.runner, plan_.id, plan_.bundle,
-                        plan_.spec,        plan_.settings,           cgroup_};
+    // The jail builds its mounts and namespaces while the source is found and compiled.
+    JailLaunch jail = begin_launch(ContainerMode{}, stdio, cancellation);
+    payload_.source = std::exchange(find_source_, {})();
+    code(cancellation).supply(payload_);
+    return load(std::move(jail), payload_, ContainerMode{}, stdio, cancellation);
+  }
+
+  // If the engine fails for want of better code, a second jail gets that code, and its answer is final.
+  ReadyJail load(JailLaunch first, Payload& payload, const JailMode& mode, const StdioFiles& stdio,
+                 const Cancellation& cancellation) const {
     try {
-      return launch_jail(site, order);
-    } catch (const Error& error) {
-      if (error.code() != Code::DataLoss || !program || !program->compiled) throw;
-      log(LogLevel::Warn, text("compiling again: {}", error.what()));
+      return hand_over(std::move(first), payload);
+    } catch (const Error& failure) {
+      if (!code(cancellation).mend(payload, failure)) throw;
     }
-    if (order.process.empty()) {
+    if (!std::holds_alternative<ExecMode>(mode)) {
       cgroup_.destroy();
       run_hooks("poststop", {plan_.spec, plan_.id, plan_.bundle});
     }
-    program->compiled = cache_for(*program).recompile(order.cancellation);
-    return launch_jail(site, order);
+    return hand_over(begin_launch(mode, stdio, cancellation), payload);
   }
 
-  Node& node_;
-  Blueprint plan_;
+  // It takes the jail, so that one that fails is gone before the next begins.
+  static ReadyJail hand_over(JailLaunch jail, const Payload& payload) {
+    jail.hand_over(payload);
+    return std::move(jail).await_ready();
+  }
+
+  CodeSupply code(const Cancellation& cancellation) const {
+    return {node_.engine, node_.engine_info.compilation, node_.executables, plan_.settings, cancellation};
+  }
+
   SourceFinder find_source_;
-  ContainerCgroup cgroup_;
-  std::optional<Program> program_;
-  pid_t pid_ = 0;
-  Fd channel_;
+  Payload payload_{Oci{}};
 };
 
 }  // namespace
 
+std::unique_ptr<Workload> make_pause_workload(Node& node, Blueprint blueprint) {
+  return std::make_unique<PauseWorkload>(node, std::move(blueprint));
+}
+
 std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source) {
-  return std::make_unique<JailedWorkload>(node, std::move(blueprint), std::move(find_source));
+  return std::make_unique<GuestWorkload>(node, std::move(blueprint), std::move(find_source));
 }
 
 }  // namespace wherry

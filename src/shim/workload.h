@@ -59,7 +59,9 @@ struct Blueprint {
   Settings settings;
 };
 
-// `find_source` is called during create(). Without it, the workload is the pod's pause.
+std::unique_ptr<Workload> make_pause_workload(Node& node, Blueprint blueprint);
+
+// `find_source` is called during create(), while the jail builds itself.
 using SourceFinder = std::function<Source()>;
 std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source);
 std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint, const pb::RuncOptions& runc);

@@ -31,13 +31,6 @@ std::optional<Source> choose_source(Containerd& containerd, const std::string& i
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
                                          const ContainerFiles& files, const EngineInfo& engine);
 
-// The same, with the shim's own rights in the container's live root.
-inline std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container,
-                                                const ProcessSpec& exec, const RootView& root,
-                                                const EngineInfo& engine) {
-  return choose_exec_source(own, container, exec, ContainerFiles{RootView(root.resolve("/").fd)}, engine);
-}
-
 // Refuses a source that is not Wasm, is too large, or is a component for an engine without them.
 void check_runnable(const Source& source, const EngineInfo& engine);
 

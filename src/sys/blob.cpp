@@ -2,13 +2,22 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <mutex>
 
+#include "sys/blob_folder.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "wherry/wasm.h"
 
 namespace wherry {
+namespace {
+
+std::atomic<const char*> descriptor_folder{nullptr};
+
+}  // namespace
+
+void set_blob_folder(const char* folder) { descriptor_folder = folder; }
 
 struct Blob::State {
   State(int descriptor, std::size_t length) : fd(descriptor), size(length) {}
@@ -28,7 +37,11 @@ Blob::Blob(int fd, std::size_t size) : state_(std::make_shared<State>(fd, size))
 
 int Blob::fd() const { return state_->fd.get(); }
 std::size_t Blob::size() const { return state_->size; }
-std::string Blob::path() const { return fd_path(fd()); }
+
+std::string Blob::path() const {
+  const char* folder = descriptor_folder;
+  return folder != nullptr ? folder + std::to_string(fd()) : fd_path(fd());
+}
 
 Bytes Blob::bytes() const {
   const std::scoped_lock lock(state_->mutex);
