@@ -13,7 +13,7 @@
 namespace wherry {
 
 // Returns the future root. `user_namespace` is the container's, or -1.
-Fd build_mounts(const Spec& spec, int user_namespace, const Options& options = {});
+Fd build_mounts(const Spec& spec, int user_namespace, const Options& options);
 
 // A path in the container beneath which the host's later mounts appear, if there is one.
 std::optional<std::string> find_receiver_of_mounts(const Spec& spec);
