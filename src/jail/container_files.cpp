@@ -4,6 +4,7 @@
 
 #include "jail/file_user.h"
 #include "jail/mount_tree.h"
+#include "jail/mounts.h"
 #include "jail/user_namespace.h"
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -14,12 +15,8 @@ namespace {
 bool has_mappings(const MountSpec& mount) { return !mount.mappings.uids.empty() || !mount.mappings.gids.empty(); }
 
 Fd copy_of_volume(const Spec& spec, const MountSpec& mount, const MountOptions& options) {
-  Fd tree = clone_tree(AT_FDCWD, mount.source, options.with_submounts);
-  if (has_mappings(mount) || options.idmap) {
-    const Fd user_namespace = has_mappings(mount) ? make_user_namespace(mount.mappings) : open_user_namespace(spec);
-    if (!user_namespace) fail(Code::InvalidArgument, "the option idmap needs mappings or a user namespace");
-    set_idmap(tree.get(), user_namespace.get(), options.idmap_submounts);
-  }
+  const Fd user_namespace = options.idmap && !has_mappings(mount) ? open_user_namespace(spec) : Fd();
+  Fd tree = bind_volume(mount, options, user_namespace.get());
   set_read_only(tree.get(), true);
   return tree;
 }
