@@ -4,7 +4,7 @@ project(wherry VERSION 0.1.0 LANGUAGES C CXX)
 include(GNUInstallDirs)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 include(cmake/Toolchain.cmake)
-include(cmake/Libraries.cmake)
+include(cmake/Dependencies.cmake)
 
 # The engines come first, because Ninja starts jobs in this order and Wasmtime's build is by far the longest.
 set(WHERRY_ENGINES "wasmtime" CACHE STRING "The shims to build, from the folders of engines/")
@@ -16,9 +16,10 @@ add_subdirectory(proto)
 add_subdirectory(src)
 
 enable_testing()
-set(WHERRY_PARTS "" CACHE STRING "What to build beside the shims: cli, bench, tests")
+set(WHERRY_PARTS "cli" CACHE STRING "What to build beside the shims: cli, bench, tests")
 foreach(part IN LISTS WHERRY_PARTS)
   add_subdirectory(${part})
 endforeach()
 
-include(cmake/Install.cmake OPTIONAL)
+report_missing_dependencies()
+include(cmake/Install.cmake)

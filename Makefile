@@ -1,29 +1,26 @@
 # A front on the presets of CMakePresets.json. Each command first installs what it lacks.
 # docs/development.md describes them.
 
+# The shims to build in place of the preset's, such as ENGINES='wasmtime wasmer'.
+ENGINES ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTEST = "$$(scripts/need python)/bin/pytest" $(PYTEST_FLAGS)
 
-# $(call configure,PRESET,RECIPES)
-configure = @for name in build-tools $(2); do scripts/need $$name >/dev/null || exit; done; cmake --preset $(1) --log-level=WARNING >/dev/null
-build = @cmake --build $(or $(1),build) --parallel $(JOBS)
+build = @ENGINES='$(ENGINES)' JOBS='$(JOBS)' scripts/build
 
 .NOTPARALLEL:
 .PHONY: all demo test test-kubernetes test-full test-sanitizers lint bench package install clean root
 
 all:
-	$(call configure,default,cli-libraries)
-	$(build)
+	$(build) default
 
 demo: root
-	$(call configure,demo)
-	$(build)
+	$(build) demo
 	@scripts/demo
 
 test: root
-	$(call configure,test,cli-libraries test-libraries)
-	$(build)
+	$(build) test
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $(JOBS) --progress
 	$(PYTEST) -m 'not slow'
 
@@ -31,28 +28,23 @@ test-kubernetes: root all
 	$(PYTEST) -m 'not slow' tests/e2e/kubernetes
 
 test-full: root
-	$(call configure,full,cli-libraries test-libraries)
-	$(build)
+	$(build) full
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $(JOBS) --progress
 	$(PYTEST)
 	$(MAKE) test-sanitizers
 
 test-sanitizers: root
-	$(call configure,asan)
-	$(call build,build/asan)
+	$(build) asan
 	WHERRY_BUILD=build/asan $(PYTEST) tests/e2e/faults/test_model.py
-	$(call configure,tsan)
-	$(call build,build/tsan)
+	$(build) tsan
 	WHERRY_BUILD=build/tsan $(PYTEST) tests/e2e/faults/test_model.py
 
 lint:
-	$(call configure,test,cli-libraries test-libraries)
-	$(build) --target wherry_proto_sources wasmtime_bridge
+	$(build) test wherry_proto_sources wasmtime_bridge
 	scripts/lint $(FILES)
 
 bench: root
-	$(call configure,bench,cli-libraries)
-	$(build)
+	$(build) bench
 	PEERS='$(PEERS)' bench/run
 
 package: all

@@ -17,6 +17,7 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/wherry)
 set(version_file ${PROJECT_BINARY_DIR}/wherry-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)
 install(EXPORT wherry NAMESPACE wherry:: FILE wherry-targets.cmake DESTINATION ${package} COMPONENT development)
-install(FILES cmake/wherry-config.cmake ${version_file} DESTINATION ${package} COMPONENT development)
+configure_file(cmake/wherry-config.cmake.in wherry-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/wherry-config.cmake ${version_file} DESTINATION ${package} COMPONENT development)
 
 install(FILES LICENSE TYPE DOC COMPONENT runtime)

@@ -3,27 +3,42 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections -fstack-protector-strong)
-add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+# Whatever a packager's flags speak of is left to them.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set(given_flags " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}} ${CMAKE_EXE_LINKER_FLAGS}")
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  set(CMAKE_BUILD_TYPE Release)
+  string(APPEND given_flags " ${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
+
+add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
+if(NOT given_flags MATCHES "stack-protector")
+  add_compile_options(-fstack-protector-strong)
+endif()
+if(NOT given_flags MATCHES "_GLIBCXX_ASSERTIONS")
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
+# The linker takes the last of two options that conflict, so these come first.
+string(PREPEND CMAKE_EXE_LINKER_FLAGS "-Wl,--gc-sections,--as-needed,-z,relro,-z,now ")
+
+# A position-independent shim dirties pages in every pod as it relocates itself. docs/security.md has the trade.
+set(pie_is_given OFF)
+if(given_flags MATCHES " -pie( |$)")
+  set(pie_is_given ON)
+endif()
+option(CMAKE_POSITION_INDEPENDENT_CODE "Make the shims position-independent executables" ${pie_is_given})
+if(CMAKE_POSITION_INDEPENDENT_CODE)
+  include(CheckPIESupported)
+  check_pie_supported()
+endif()
 
 set(WHERRY_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined or thread")
 if(WHERRY_SANITIZE)
   add_compile_options(-fsanitize=${WHERRY_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${WHERRY_SANITIZE})
-else()
+elseif(NOT given_flags MATCHES "_FORTIFY_SOURCE| -O0" AND NOT build_type STREQUAL DEBUG)
   add_compile_definitions(_FORTIFY_SOURCE=2)
-endif()
-
-# Relative paths let a second checkout reuse the first one's objects.
-find_program(CCACHE ccache)
-if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
 # wherry_library(NAME [SOURCES ...] [LINKS ...]) makes wherry_NAME, by default from the .cpp files of src/NAME.

@@ -5,7 +5,6 @@ foreach(proto IN LISTS protos)
   list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
 endforeach()
 
-find_program(PROTOC protoc REQUIRED)
 add_custom_command(
   OUTPUT ${generated}
   COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${protos}

@@ -1,8 +1,11 @@
-execute_process(
-  COMMAND ${PROJECT_SOURCE_DIR}/scripts/need wasmer
-  OUTPUT_VARIABLE wasmer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+wherry_find(Wasmer "its C API, as `make ENGINES=wasmer` builds it")
+if(Wasmer_FOUND)
+  file(STRINGS ${Wasmer_INCLUDE_DIR}/wasmer.h addition REGEX wherry_wasmer_set_stack_size)
+  if(NOT addition)
+    message(SEND_ERROR "The Wasmer of ${Wasmer_INCLUDE_DIR} lacks the function that scripts/needs/wasmer.sh adds")
+  endif()
+endif()
 
 add_executable(containerd-shim-wasmer-v1 api.cpp main.cpp module.cpp)
-target_include_directories(containerd-shim-wasmer-v1 SYSTEM PRIVATE ${wasmer}/include)
-target_link_libraries(containerd-shim-wasmer-v1 PRIVATE wherry::wherry wherry::lean ${wasmer}/lib/libwasmer.a)
+target_link_libraries(containerd-shim-wasmer-v1 PRIVATE wherry::wherry wherry::lean Wasmer::Wasmer)
 install(TARGETS containerd-shim-wasmer-v1)

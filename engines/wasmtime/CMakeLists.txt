@@ -1,11 +1,23 @@
+set(WHERRY_WASMTIME_BRIDGE "" CACHE PATH "What build-bridge has already built. Without it, cargo runs in the build tree")
+if(NOT WHERRY_WASMTIME_BRIDGE)
+  wherry_find(Cargo "1.95 or later, for Wasmtime. Debian: cargo-web" 1.95)
+  set(cargo_home $ENV{CARGO_HOME})
+  if(NOT cargo_home)
+    set(cargo_home ${CMAKE_CURRENT_BINARY_DIR}/cargo-home)
+  endif()
+  set(cargo_settings CARGO=${CARGO} CARGO_HOME=${cargo_home} CARGO_TARGET_DIR=${CMAKE_CURRENT_BINARY_DIR}/cargo-target)
+endif()
+
 # The bridge is built while the library's C++ compiles. Only this folder's sources wait for it, for Wasmtime's headers.
 set(bridge ${CMAKE_CURRENT_BINARY_DIR}/bridge)
 set(bridge_library ${bridge}/libwherry_wasmtime_bridge.a)
 file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS bridge/src/*.rs)
 add_custom_command(
   OUTPUT ${bridge_library}
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fetch-bridge ${bridge}
-  DEPENDS fetch-bridge bridge/.cargo/config.toml bridge/Cargo.toml bridge/Cargo.lock ${bridge_sources}
+  COMMAND ${CMAKE_COMMAND} -E env ${cargo_settings}
+          ${CMAKE_CURRENT_SOURCE_DIR}/build-bridge ${bridge} ${WHERRY_WASMTIME_BRIDGE}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/bridge
+  DEPENDS build-bridge bridge/.cargo/config.toml bridge/Cargo.toml bridge/Cargo.lock ${bridge_sources}
   COMMENT "Building Wasmtime and its bridge"
   USES_TERMINAL VERBATIM)
 add_custom_target(wasmtime_bridge DEPENDS ${bridge_library})

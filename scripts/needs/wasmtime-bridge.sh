@@ -5,7 +5,7 @@ bridge=$WHERRY_ROOT/engines/wasmtime/bridge
 version=$(cd "$bridge" && find .cargo Cargo.toml Cargo.lock src -type f | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c 1-16)
 
 provide() {
-  local rust headers
+  local rust
   rust=$(need rust)
   # shellcheck source=/dev/null
   source "$rust/env"
@@ -15,9 +15,7 @@ provide() {
   rm -rf "$sources"
   mkdir -p "$sources"
   cp -r "$bridge"/{.cargo,Cargo.toml,Cargo.lock,src} "$sources"
-  headers=$(cd "$sources" && cargo build --release --locked --message-format json-render-diagnostics |
-    sed -n 's/.*"out_dir":"\([^"]*wasmtime-c-api-impl[^"]*\)".*/\1/p')
-  cp -r "$headers/include" "$CARGO_TARGET_DIR/$(rustc --print host-tuple)/release/libwherry_wasmtime_bridge.a" "$1"
+  (cd "$sources" && "$bridge/../build-bridge" "$1")
 
   find "$WHERRY_DEPS" -maxdepth 1 -type d -name 'wasmtime-bridge-*' -printf '%T@ %p\0' | sort -znr | tail -zn +6 |
     cut -zd ' ' -f 2- | xargs -0r rm -rf

@@ -8,64 +8,29 @@ import tarfile
 
 import pytest
 
-from support.containerd import ADDRESS, CONFIG
-from support.deps import ROOT, built_engines, need, runtime_name
-from support.guests import guest
+from support.clean_root import CleanRoot
+from support.containerd import CONFIG
+from support.deps import ROOT, built_engines, runtime_name
 from support.host import Host
 from support.packages import packages
 from support.wait import wait_for
 
 INSTALL = {"tarball": ["tar", "-C", "/usr/local", "-xzf"], "deb": ["dpkg", "--install"]}
-# pivot_root, since a jail cannot be built inside a chroot.
-ENTER_CLEAN_ROOT = """
-mkdir -p /run/clean/upper /run/clean/work /run/clean/root
-mount -t overlay -o "lowerdir=$1,upperdir=/run/clean/upper,workdir=/run/clean/work" overlay /run/clean/root
-cd /run/clean/root
-mkdir -p given var/lib/containerd machine
-for folder in proc sys dev; do mount --rbind /$folder $folder; done
-for folder in run var/lib/containerd; do mount -t tmpfs tmpfs $folder; done
-mount --bind "$2" given
-pivot_root . machine
-/given/busybox umount -l /machine
-touch /given/entered
-exec sleep infinity
-"""
 
 
 def packaged_engines():
-    """Wasmer's shim is a build option, which no package holds."""
-    return [engine for engine in built_engines() if engine != "wasmer"]
+    """The shims of Wasmer and WAMR are build options, which no package holds."""
+    return [engine for engine in built_engines() if engine not in ("wasmer", "wamr")]
 
 
-class CleanRoot:
-    """Minimal Debian with the .deb's dependencies, and containerd. Files in `given` appear at /given."""
-
-    def __init__(self, host, files):
-        self.host = host
-        self.given = host.new_dir()
-        programs = [need("containerd-2") / "bin" / name for name in ["containerd", "ctr"]]
-        for each in [*programs, need("busybox") / "bin/busybox", guest("probe.c")]:
-            shutil.copy(each, self.given)
-        host.daemon("root", "unshare", "--mount", "sh", "-ec", ENTER_CLEAN_ROOT, "sh", files, self.given)
-        wait_for((self.given / "entered").exists, (host.dir / "root.log").read_text)
-        (pid,) = (pid for pid, command in host.processes().items() if command == ["sleep", "infinity"])
-        self.path = host.proc(pid) / "root"
-        self._enter = ["nsenter", "-t", pid, "-m", "env", "-i", "PATH=/usr/local/bin:/usr/bin:/usr/sbin:/given"]
-
-    def run(self, *command, **options):
-        return self.host.run(*self._enter, *command, **options)
-
-    def start(self, name, *command):
-        return self.host.daemon(name, *self._enter, *command)
-
-    def install(self, kind):
-        package = getattr(packages(), kind)
-        shutil.copy(package, self.given / kind)
-        self.run(*INSTALL[kind], f"/given/{kind}")
+def install(root, kind):
+    shutil.copy(getattr(packages(), kind), root.given / kind)
+    root.run(*INSTALL[kind], f"/given/{kind}")
 
 
 @pytest.fixture
 def root():
+    """Minimal Debian with the .deb's dependencies."""
     depends = subprocess.check_output(["dpkg-deb", "--field", packages().deb, "Depends"], text=True)
     env = os.environ | {"WHERRY_ROOT_PACKAGES": re.sub(r"\(.*?\)|\s", "", depends)}
     files = subprocess.check_output([ROOT / "scripts/need", "clean-root"], env=env, text=True).strip()
@@ -76,21 +41,18 @@ def root():
 @pytest.mark.parametrize("kind", INSTALL)
 def test_installs_runs_guests_and_upgrades_under_them(root, kind):
     assert root.run("sh", "-c", "command -v cc make cmake cargo wherry", check=False).stdout == ""
-    root.install(kind)
+    install(root, kind)
     root.run("wherry", "install")
-    root.start("containerd", "containerd")
-    wait_for((root.path / ADDRESS[1:]).exists, "containerd")
-    root.run("wherry", "pack", "/given/probe.wasm", "-t", "wherry.test/probe:1", "-o", "/tmp/probe.tar")
-    root.run("ctr", "images", "import", "/tmp/probe.tar")
+    image = root.start_containerd()
 
     for engine in packaged_engines():
         assert runtime_name(engine) in (root.path / CONFIG[1:]).read_text()
-        run = ["ctr", "run", "--rm", "--runtime", runtime_name(engine), "wherry.test/probe:1"]
+        run = ["ctr", "run", "--rm", "--runtime", runtime_name(engine), image]
         log = root.host.dir / f"{engine}.log"
         running = root.start(engine, *run, engine, "probe.wasm", "idle")
         wait_for(lambda log=log: "ready" in log.read_text(), log.read_text)
 
-        root.install(kind)
+        install(root, kind)
         assert root.run("ctr", "tasks", "exec", "--exec-id=check", engine, "#health").stdout == "healthy\n"
         assert root.run(*run, "new").stdout == "hello\n"
         root.run("ctr", "tasks", "kill", engine)
@@ -99,7 +61,7 @@ def test_installs_runs_guests_and_upgrades_under_them(root, kind):
 
 def test_removing_the_deb_leaves_no_file(root):
     before = root.run("find", "/usr", "/etc").stdout
-    root.install("deb")
+    install(root, "deb")
     root.run("dpkg", "--purge", "wherry")
     assert sorted(root.run("find", "/usr", "/etc").stdout.splitlines()) == sorted(before.splitlines())
 

@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+wherry_find(GTest "Debian: libgtest-dev and libgmock-dev")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cli_tests ${sources})

@@ -1,10 +1,10 @@
-find_package(GTest REQUIRED)
-find_library(RAPIDCHECK rapidcheck REQUIRED)
+wherry_find(GTest "Debian: libgtest-dev and libgmock-dev")
+wherry_find(rapidcheck "Debian: librapidcheck-dev" CONFIG)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(library_tests ${sources})
 set_target_properties(library_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(library_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
-target_link_libraries(library_tests PRIVATE wherry_shim GTest::gtest_main GTest::gmock ${RAPIDCHECK})
+target_link_libraries(library_tests PRIVATE wherry_shim GTest::gtest_main GTest::gmock rapidcheck)
 add_test(NAME library COMMAND library_tests)
 set_tests_properties(library PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")

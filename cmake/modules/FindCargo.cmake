@@ -1,0 +1,7 @@
+include(FindPackageHandleStandardArgs)
+find_program(CARGO cargo)
+if(CARGO)
+  execute_process(COMMAND ${CARGO} --version OUTPUT_VARIABLE Cargo_VERSION)
+  string(REGEX MATCH "[0-9]+\\.[0-9.]+" Cargo_VERSION "${Cargo_VERSION}")
+endif()
+find_package_handle_standard_args(Cargo REQUIRED_VARS CARGO Cargo_VERSION VERSION_VAR Cargo_VERSION)

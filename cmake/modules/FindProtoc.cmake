@@ -1,0 +1,3 @@
+include(FindPackageHandleStandardArgs)
+find_program(PROTOC protoc)
+find_package_handle_standard_args(Protoc REQUIRED_VARS PROTOC)

@@ -1,0 +1,20 @@
+include(FindPackageHandleStandardArgs)
+
+# find_plain_package(HEADER [LIBRARY]) is the body of a find module for a package that brings no CMake files.
+# For the package NAME, it sets NAME_INCLUDE_DIR and NAME_LIBRARY, and defines the target NAME::NAME.
+function(find_plain_package header)
+  set(name ${CMAKE_FIND_PACKAGE_NAME})
+  find_path(${name}_INCLUDE_DIR ${header})
+  set(required ${name}_INCLUDE_DIR)
+  if(ARGN)
+    find_library(${name}_LIBRARY ${ARGN})
+    list(PREPEND required ${name}_LIBRARY)
+  endif()
+  find_package_handle_standard_args(${name} REQUIRED_VARS ${required})
+  set(${name}_FOUND ${${name}_FOUND} PARENT_SCOPE)
+  if(${name}_FOUND AND NOT TARGET ${name}::${name})
+    add_library(${name}::${name} INTERFACE IMPORTED)
+    target_include_directories(${name}::${name} INTERFACE ${${name}_INCLUDE_DIR})
+    target_link_libraries(${name}::${name} INTERFACE ${${name}_LIBRARY})
+  endif()
+endfunction()

@@ -1,0 +1,61 @@
+"""Another distribution's files as the root of a part of a test host."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from support.containerd import ADDRESS
+from support.deps import need
+from support.guests import guest
+from support.host import Arg, Host
+from support.wait import wait_for
+
+# pivot_root, since a jail cannot be built inside a chroot.
+ENTER_CLEAN_ROOT = """
+mkdir -p /run/clean/upper /run/clean/work /run/clean/root
+mount -t overlay -o "lowerdir=$1,upperdir=/run/clean/upper,workdir=/run/clean/work" overlay /run/clean/root
+cd /run/clean/root
+mkdir -p given var/lib/containerd machine
+for folder in proc sys dev; do mount --rbind /$folder $folder; done
+for folder in run var/lib/containerd; do mount -t tmpfs tmpfs $folder; done
+mount --rbind "$2" given
+pivot_root . machine
+/given/busybox umount -l /machine
+touch /given/entered
+exec sleep infinity
+"""
+
+
+class CleanRoot:
+    """A throwaway copy of `files`, with containerd. The files of `given`, and the `shared` folders, are in /given."""
+
+    def __init__(self, host: Host, files: Arg, **shared: Path) -> None:
+        self.host = host
+        self.given = host.new_dir()
+        programs = [need("containerd-2") / "bin" / name for name in ["containerd", "ctr"]]
+        for each in [*programs, need("busybox") / "bin/busybox", guest("probe.c")]:
+            shutil.copy(each, self.given)
+        for name, folder in shared.items():
+            host.run("mount", "--mkdir", "--bind", folder, self.given / name)
+        host.daemon("root", "unshare", "--mount", "sh", "-ec", ENTER_CLEAN_ROOT, "sh", files, self.given)
+        wait_for((self.given / "entered").exists, (host.dir / "root.log").read_text)
+        (pid,) = (pid for pid, command in host.processes().items() if command == ["sleep", "infinity"])
+        self.path = host.proc(pid) / "root"
+        search = "PATH=/usr/local/bin:/usr/bin:/usr/sbin:/given"
+        self._enter: list[Arg] = ["nsenter", "-t", pid, "-m", "env", "-i", search]
+
+    def run(self, *command: Arg, **options: Any) -> subprocess.CompletedProcess[Any]:
+        return self.host.run(*self._enter, *command, **options)
+
+    def start(self, name: str, *command: Arg) -> subprocess.Popen[Any]:
+        return self.host.daemon(name, *self._enter, *command)
+
+    def start_containerd(self) -> str:
+        """Returns the name of an image of the probe, which the installed `wherry` has packed."""
+        image = "wherry.test/probe:1"
+        self.start("containerd", "containerd")
+        wait_for((self.path / ADDRESS[1:]).exists, "containerd")
+        self.run("wherry", "pack", "/given/probe.wasm", "-t", image, "-o", "/tmp/probe.tar")
+        self.run("ctr", "images", "import", "/tmp/probe.tar")
+        return image
