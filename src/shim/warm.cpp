@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cache/code_cache.h"
 #include "shim/actions.h"
 #include "source/choose.h"
@@ -23,18 +25,33 @@ Unit from_files(const std::vector<std::string>& paths, const EngineInfo& engine)
   return inputs;
 }
 
-// A command can pick any of an image's modules, but its components run as one.
-std::vector<Unit> from_image(const CommandLine& line, const EngineInfo& engine) {
+// An image's components are compiled as one, and only one that can be run leads the others.
+bool can_lead(const CompileUnit& unit, const Layer& entry) {
+  const auto wasm_inputs = std::ranges::count_if(unit.inputs, is_wasm_layer, &HashedInput::media_type);
+  return unit.name != kWholeSource || wasm_inputs == 1 || is_runnable_component(entry);
+}
+
+bool has_unit(const std::vector<Unit>& units, const Unit& unit) {
+  const auto is_same = [](const HashedInput& one, const HashedInput& other) {
+    return one.sha256 == other.sha256 && one.media_type == other.media_type;
+  };
+  return std::ranges::any_of(units, [&](const Unit& known) { return std::ranges::equal(known, unit, is_same); });
+}
+
+// A command can pick any of an image's modules.
+std::vector<Unit> from_image(const CommandLine& line, const Engine& engine) {
+  const EngineInfo info = engine.info();
   Containerd containerd(line.address, line.name_space);
   const Manifest manifest = manifest_of_image(containerd, line.operands.front());
-  const auto layers = open_layers(containerd, manifest, engine.layer_types);
+  const auto layers = open_layers(containerd, manifest, info.layer_types);
   std::vector<Unit> units;
   for (std::size_t entry = 0; entry < layers.size(); ++entry) {
     if (!is_wasm_layer(layers[entry].descriptor.media_type)) continue;
     const Source source = Oci{layers, entry};
-    check_runnable(source, engine);
-    Unit unit = inputs_of(source);
-    if (unit.size() == 1 || is_runnable_component(layers[entry])) units.push_back(std::move(unit));
+    check_runnable(source, info);
+    for (CompileUnit& unit : units_of(engine, source)) {
+      if (can_lead(unit, layers[entry]) && !has_unit(units, unit.inputs)) units.push_back(std::move(unit.inputs));
+    }
   }
   if (units.empty()) {
     fail(Code::InvalidArgument, "the image {} has no Wasm layer to run; warm the module's file instead",
@@ -54,7 +71,7 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   const Settings settings(info, line.read_options(), {});
   Executables executables;
   for (auto& unit :
-       line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, info)) {
+       line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, engine)) {
     CodeCache cache(engine, executables, settings, std::move(unit));
     const bool was_cached = cache.find().has_value();
     if (!was_cached) cache.compile(nullptr);

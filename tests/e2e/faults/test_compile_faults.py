@@ -44,14 +44,17 @@ def test_a_killed_compiler_fails_the_container_and_a_second_try_works(tasks, hos
 
 def test_a_waiting_replica_takes_over_from_a_killed_one(tasks, host):
     options = {"cache_dir": str(host.new_dir())}
-    first, second = heavy(tasks, options=options), heavy(tasks, options=options)
+    first, second = heavy(tasks, 30, options=options), heavy(tasks, 30, options=options)
     with ThreadPoolExecutor() as pool:
         pool.submit(first.create)
         compiler = kernel.hold_compiler(host)
-        pool.submit(second.create)
+        creation = pool.submit(second.create)
         status_of(first.kill)
         wait_for(lambda: compiler not in host.processes(), "the first compiler to end")
-        host.kill(kernel.hold_compiler(host))
+        creation.result()
+    second.start()
+    assert second.finish().returncode == 0
+    assert second.shut_down().count('msg="compiled"') == 1
 
 
 def test_a_compile_blocks_no_other_container_of_the_pod(tasks, host):

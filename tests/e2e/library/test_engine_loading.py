@@ -6,18 +6,13 @@ import pytest
 
 from support import kernel, specs
 from support.protocols import RpcError
+from support.scripted import COMPILED, user_namespace
 from support.tasks import PROBE, RUNNING
 
 pytestmark = pytest.mark.engines("scripted")
 
-COMPILED = {"wait_for_compile": True}
 UNKNOWN, INVALID_ARGUMENT, UNAVAILABLE, DATA_LOSS = 2, 3, 14, 15
 USER = {"user": {"uid": 1000, "gid": 1000}}
-
-
-def user_namespace(size):
-    mapping = [{"containerID": 0, "hostID": 100_000, "size": size}]
-    return {"namespaces": [*specs.namespaces(), {"type": "user"}], "uidMappings": mapping, "gidMappings": mapping}
 
 
 @pytest.fixture(params=["plain", "shared-pids", "user-namespace"])
