@@ -37,6 +37,7 @@ class Scripted final : public Engine {
 
   void compile(const CompileJob& job) override {
     std::vector<std::string> inputs;
+    inputs.reserve(job.inputs.size());
     for (const auto& input : job.inputs)
       inputs.push_back(text("{}:{}", input.media_type, read_file(input.blob.path()).size()));
     job.write(as_bytes(join(inputs, ",")));

@@ -1,4 +1,4 @@
-"""What the library promises an engine about prepare(), load() and helpers. tests/engine/main.cpp explains the commands."""
+"""What the library promises about prepare(), load() and helpers. tests/engine/main.cpp explains the commands."""
 
 import os
 
@@ -44,7 +44,9 @@ def results(request, tasks, host, place):
 
 
 def test_load_runs_confined(results):
-    prepared, loaded, seen, running = results("prepare:identity", "load:identity", "load:list=/", "run:list=/", process=USER)
+    prepared, loaded, seen, running = results(
+        "prepare:identity", "load:identity", "load:list=/", "run:list=/", process=USER
+    )
     assert prepared.startswith("uid=0 ")
     assert loaded.startswith("uid=1000 capabilities=0 ")
     assert seen == running and "probe.wasm" in seen

@@ -1,4 +1,4 @@
-"""Under allowed_hosts, only the files that the spec binds steer a lookup. tests/engine/main.cpp explains the commands."""
+"""Under allowed_hosts, only the files that the spec binds steer a lookup. The engine is that of tests/engine."""
 
 import os
 import socket
