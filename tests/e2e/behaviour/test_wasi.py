@@ -12,6 +12,8 @@ from support.specs import bind
 from support.tasks import PROBE
 from support.wait import PATIENCE, wait_for
 
+# LLVM takes minutes over a Go program, and would outlast the test.
+NO_BACKGROUND_COMPILE = {"wasmedge": {"compile_timeout": "1ms"}}
 IN_APP = {"process": {"cwd": "/app"}}
 
 
@@ -40,8 +42,8 @@ def test_a_regular_file_and_an_absent_stdin_are_ready_at_once(tasks):
     assert task.finish().stdout == "1 ready\n"
 
 
-def test_a_go_guest_does_other_work_while_it_waits_for_input(tasks):
-    task = tasks.start("/app.wasm", files={"app.wasm": go_guest("ticker")})
+def test_a_go_guest_does_other_work_while_it_waits_for_input(tasks, engine):
+    task = tasks.start("/app.wasm", files={"app.wasm": go_guest("ticker")}, options=NO_BACKGROUND_COMPILE.get(engine))
     task.stdout.wait_for("tick\n")
     task.stdin.write("this\n")
     assert task.finish().stdout == "tick\nread this\n"
@@ -127,8 +129,15 @@ def test_a_name_in_both_folders_is_the_roots_and_is_mentioned_once(tasks):
     assert '"/app/note"' in line
 
 
-def test_gos_paths_are_exact(tasks):
-    task = tasks.start("/pod.wasm", "/at-top", "bin", files={"pod.wasm": go_guest("pod"), "app/a": ""}, spec=IN_APP)
+def test_gos_paths_are_exact(tasks, engine):
+    task = tasks.start(
+        "/pod.wasm",
+        "/at-top",
+        "bin",
+        files={"pod.wasm": go_guest("pod"), "app/a": ""},
+        spec=IN_APP,
+        options=NO_BACKGROUND_COMPILE.get(engine),
+    )
     done = task.finish()
     assert (done.returncode, done.stderr) == (0, "")
     assert (task.rootfs / "at-top").is_file()

@@ -16,6 +16,15 @@ PROGRAMS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_compile_left_behind(cluster):
+    """LLVM takes minutes over Go and CPython, and would hold the node's compile slots meanwhile."""
+    yield
+    for pid, command in cluster.host.processes().items():
+        if command[:2] == ["wherry", "precompile"]:
+            cluster.host.kill(pid)
+
+
 @pytest.mark.engines("wasmtime", "wasmedge")
 @pytest.mark.parametrize("language", ["c", "rust", "go", pytest.param("python", marks=pytest.mark.slow)])
 def test_a_guest_reads_its_secret_and_token_and_writes_to_its_working_directory(cluster, engine, language):

@@ -120,7 +120,7 @@ def test_gc_is_off_where_wasmedge_lacks_its_fixes(ctr, host, options):
     module.write_bytes(b"\0asm\1\0\0\0" + types + b"\x03\x02\x01\x01\x07\x0a\x01\x06_start\x00\x00" + code)
     done = ctr.run(fresh_image(module), options=options)
     assert done.returncode == 1
-    assert "GC" in done.stderr
+    assert "Garbage Collection" in done.stderr
 
 
 def test_a_module_too_large_to_interpret_within_the_limit_is_compiled_first(ctr, containerd):
