@@ -1,4 +1,5 @@
 add_subdirectory(unit/library)
+add_subdirectory(unit/wasmtime)
 if(TARGET wherry_cli)
   add_subdirectory(unit/cli)
 endif()

@@ -1,138 +1,402 @@
-// The C interface of the Rust code in bridge/, which supplies what Wasmtime's C API lacks. As in that API, a function
-// that can fail returns an owned error, or null. Whatever a pointer refers to must live until the call returns.
+// The C interface of the Rust code in bridge/, which supplies what Wasmtime's C API lacks. Whatever a pointer refers to
+// must live until the call returns.
+//
+// Generated, as bridge/cbindgen.toml says. Do not edit.
+// clang-format off
+
 #pragma once
 
-#include <wasmtime.h>
-
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
+
+// Wasmtime's own types, so that code which only decides needs none of its headers.
+struct wasm_byte_vec_t;
+struct wasm_config_t;
+struct wasm_engine_t;
+struct wasmtime_component_t;
+struct wasmtime_error;
+struct wasmtime_module;
 
 namespace wherry::bridge {
 
-template <typename Item>
+// A later one may replace functions of an earlier one.
+enum class Interface : uint8_t {
+  Wasi02,
+  Http02,
+  Files02,
+  Lookup02,
+  Exit02,
+  Wasi03,
+  Http03,
+  Files03,
+  Lookup03,
+  Exit03,
+};
+
+enum class EntryKind : uint8_t {
+  Function,
+  Handler02,
+  Handler03,
+};
+
+// What to make of a file's time.
+enum class TimeChange : uint8_t {
+  Keep,
+  Now,
+  Set,
+};
+
+enum class LookupStatus : uint8_t {
+  Found,
+  Denied,
+  NoSuchName,
+  TryAgain,
+  Failed,
+};
+
+enum class Verdict : uint8_t {
+  Granted,
+  // Ask again when woken, or after `wait`.
+  Wait,
+  Overloaded,
+  // There will never be room.
+  TooLarge,
+};
+
+enum class ConnectionEvent : uint8_t {
+  Read,
+  Http2Preface,
+  Written,
+  WriteBlocked,
+  Http1Request,
+  Http2Request,
+  // Its response's body has ended too.
+  RequestEnded,
+  // A body starts to wait for the client, to send or to take more.
+  BodyStalled,
+  BodyResumed,
+};
+
+// It lives until the process ends.
+struct LinkedComponent;
+
+// Null on success, and otherwise an error that the caller owns, as in Wasmtime's own C API.
+using Status = wasmtime_error*;
+
+// Text that is lent for the length of a call.
+struct Text {
+  const char *data;
+  size_t size;
+  operator std::string_view() const { return {data, size}; }
+};
+
+// Items that are lent for the length of a call.
+template<typename T>
 struct Slice {
-  const Item* data = nullptr;
-  std::size_t size = 0;
-};
-
-template <typename Items>
-Slice<typename Items::value_type> lend(const Items& items) {
-  return {items.data(), items.size()};
-}
-
-using Text = Slice<char>;
-
-struct Preopen {
-  Text path;
-  bool read_only = false;
-};
-
-struct Guest {
-  Slice<Text> args;
-  Slice<Text> envs;  // NAME=value
-  Text cwd;
-  Slice<Preopen> preopens;
+  const T *data;
+  size_t size;
 };
 
 struct Input {
   Text name;
-  Slice<std::uint8_t> component;
+  Slice<uint8_t> component;
 };
 
-struct Outline {
-  bool handler;     // It exports a wasi:http handler.
-  bool concurrent;  // It uses WASI 0.3 or the component model's async features.
+// One input's import, and the export of another that satisfies it.
+struct Wire {
+  size_t importer;
+  Text wanted;
+  size_t exporter;
+  Text offered;
+};
+
+// Slots that are reserved once and recycled between instances. Resetting part of a slot by hand spares page faults.
+struct Pool {
+  uint32_t memories;
+  uint32_t tables;
+  uint32_t stacks;
+  size_t table_elements;
+  size_t memory_keep_resident;
+  size_t table_keep_resident;
+  // Otherwise a stack keeps every page that a guest ever reached.
+  bool resets_stacks;
+  size_t stack_keep_resident;
 };
 
 // What one instance of a component starts with.
 struct Resources {
-  std::uint32_t memories;
-  std::uint32_t tables;
-  std::uint64_t largest_memory_pages;
-  std::uint64_t largest_table_elements;
+  uint32_t memories;
+  uint32_t tables;
+  uint64_t largest_memory_pages;
+  uint64_t largest_table_elements;
 };
 
-// Slots that are reserved once and recycled between instances.
-struct Pool {
-  std::uint32_t memories = 0;
-  std::uint32_t tables = 0;
-  std::uint32_t stacks = 0;
-  std::size_t table_elements = 0;
-  std::size_t memory_keep_resident = 0;  // Bytes of a slot to reset by hand, which spares page faults.
-  std::size_t table_keep_resident = 0;
+struct Function {
+  // Empty at the top level.
+  Text interface;
+  Text name;
+  size_t parameters;
 };
 
-using Address = std::array<std::uint8_t, 16>;  // IPv6, or IPv4 mapped into it.
-
-// The functions are called only if `restricted`, from any thread, until the process ends.
-struct Network {
-  bool enabled = false;
-  bool restricted = false;
-  void* policy = nullptr;
-  bool (*may_resolve)(void* policy, Text name) = nullptr;
-  void (*resolved)(void* policy, Text name, const Address* address) = nullptr;
-  bool (*may_connect)(void* policy, Text name, const Address* address, std::uint16_t port) = nullptr;
+// How one side returns a list to the other: it calls `put` for each item, before it returns.
+template<typename T>
+struct Sink {
+  void *receiver;
+  void (*put)(void *receiver, T item);
+  void operator()(T item) const { put(receiver, item); }
 };
 
-struct ProgramSpec {
-  const Guest* guest = nullptr;
-  Network network;
-  Slice<Text> certificates;  // PEM files, or folders of them, to trust beside the built-in roots. Any may be missing.
-  Text func;                 // Empty lets the exports decide.
+// The names are a function's. The interface is empty at the top level.
+struct EntrySpec {
+  EntryKind kind;
+  Text interface;
+  Text name;
 };
 
-// A linked component. It lives until the process ends.
-struct Program;
+struct Variable {
+  Text name;
+  Text value;
+};
+
+// The bridge takes over `fd`.
+struct OpenFile {
+  int fd;
+  bool is_folder;
+  bool readable;
+  bool writable;
+  // It is in a read-only preopen.
+  bool read_only;
+};
+
+// The bridge never closes a preopen.
+struct Preopen {
+  Text name;
+  OpenFile folder;
+};
+
+// Something of one side that the other only holds and hands back, from any thread. A table's object lives until the
+// process ends.
+using Object = void*;
+
+// An errno, or zero.
+using Errno = int;
+
+struct Path {
+  int folder;
+  Text text;
+  // Whether to follow a link at its end.
+  bool follow;
+};
+
+struct OpenRequest {
+  bool create;
+  bool directory;
+  bool exclusive;
+  bool truncate;
+  bool read;
+  bool write;
+  bool sync;
+};
+
+struct NewTime {
+  TimeChange change;
+  int64_t seconds;
+  uint32_t nanoseconds;
+};
+
+struct FileTable {
+  Object object;
+  Errno (*open)(Object, Path, OpenRequest, OpenFile*);
+  // Opens what can only be asked for its status.
+  Errno (*inspect)(Object, Path, OpenFile*);
+  Errno (*make_folder)(Object, Path);
+  Errno (*remove_folder)(Object, Path);
+  Errno (*remove_file)(Object, Path);
+  Errno (*rename)(Object, Path from, Path to);
+  Errno (*link)(Object, Path from, Path to);
+  Errno (*symlink)(Object, Text target, Path);
+  Errno (*read_link)(Object, Path, Sink<Text> target);
+  Errno (*set_times_at)(Object, Path, NewTime accessed, NewTime modified);
+  Errno (*set_times)(Object, int, bool read_only, NewTime accessed, NewTime modified);
+  // The guest has asked for its working directory.
+  void (*take_paths_literally)(Object);
+};
+
+// IPv6, or IPv4 mapped into it.
+struct Address {
+  uint8_t octets[16];
+};
+
+struct NetworkTable {
+  Object object;
+  bool enabled;
+  // Wasmtime's own lookup then finds nothing.
+  bool restricted;
+  // It may block, unless the name is an address or the network is not enabled.
+  LookupStatus (*look_up)(Object, Text name, Sink<Address>);
+  // `name` is empty for a socket, which knows only the address.
+  bool (*may_connect)(Object, Text name, Address, uint16_t port);
+};
+
+using Milliseconds = uint64_t;
+
+struct ClientSpec {
+  // For each that the guest does not set.
+  Milliseconds timeout;
+  Object object;
+  // PEM files' contents, to trust beside the built-in roots. It is asked once, at the first HTTPS request.
+  void (*certificates)(Object, Sink<Text>);
+};
+
+// How much of an outgoing body may wait for its reader.
+struct BodyBuffers {
+  size_t p2_chunks;
+  size_t p2_chunk_size;
+  size_t p3_chunk_size;
+};
+
+struct GuestSpec {
+  Slice<Text> args;
+  Slice<Variable> variables;
+  // Empty for none.
+  Text cwd;
+  Slice<Preopen> preopens;
+  FileTable files;
+  NetworkTable network;
+  ClientSpec client;
+  BodyBuffers bodies;
+  // It ends the process.
+  void (*exit)(uint8_t code);
+};
 
 struct ServerSettings {
-  std::uint32_t threads = 0;
-  std::uint32_t blocking_threads = 0;  // For name lookups.
-  std::uint32_t connections = 0;
-  std::uint32_t instances = 0;
-  std::uint32_t requests_per_instance = 0;
-  std::uint32_t queue_length = 0;
-  std::size_t connection_buffer = 0;  // For each direction, or HTTP/2 stream. An HTTP/1.1 head must fit.
-  std::uint64_t memory_budget = 0;    // For all instances together. Zero means no limit.
-  std::uint64_t request_overhead = 0;
-  std::uint64_t instance_initial_memory = 0;
-  std::uint64_t queue_timeout_ms = 0;
-  std::uint64_t header_timeout_ms = 0;
-  std::uint64_t idle_timeout_ms = 0;
-  std::uint64_t linger_ms = 0;  // The idle timeout while shutting down.
-  std::uint64_t time_slice_ms = 0;
+  uint32_t threads;
+  // For name lookups.
+  uint32_t blocking_threads;
+  uint32_t connections;
+  // For each direction, or HTTP/2 stream. An HTTP/1.1 head must fit.
+  size_t connection_buffer;
+  uint32_t http2_streams;
+  uint32_t http2_stream_window;
+  uint32_t http2_connection_window;
+  // How long a guest may go on once its response is delivered.
+  Milliseconds afterwork;
+  Milliseconds time_slice;
+};
+
+struct Answer {
+  Verdict verdict;
+  Milliseconds wait;
+};
+
+// It may be called from any thread and under any lock, until its ticket has left.
+struct Waker {
+  Object object;
+  void (*wake)(Object);
+};
+
+struct Grant {
+  Object account;
+  // What `keep` was given, or null for a fresh instance.
+  Object idle_instance;
+};
+
+struct Sweep {
+  // One to drop. If it is null, ask again when woken or after `wait`.
+  Object idle_instance;
+  Milliseconds wait;
+};
+
+// admission.h describes the functions.
+struct AdmissionTable {
+  Object object;
+  // Otherwise `grow` need not be asked.
+  bool limits_memory;
+  Object (*enter)(Object);
+  Answer (*admit)(Object, Object ticket, Waker, Grant*);
+  Answer (*grow)(Object, Object ticket, uint64_t bytes, Waker);
+  void (*leave)(Object, Object ticket);
+  bool (*keep)(Object, Object account, Object instance);
+  void (*retire)(Object, Object account);
+  Sweep (*sweep)(Object, Waker);
+  bool (*is_busy)(Object);
+};
+
+struct Patience {
+  bool expired;
+  // It has requests in flight.
+  bool busy;
+  bool http2;
+  // When to ask again.
+  Milliseconds wait;
+};
+
+struct ClockTable {
+  Object object;
+  Object (*open)(Object);
+  void (*note)(Object clock, ConnectionEvent);
+  Patience (*check)(Object clock, bool closing);
+  void (*close)(Object clock);
+};
+
+struct Failure {
+  uint64_t request;
+  Text method;
+  // Without the query, which may hold secrets.
+  Text path;
+  Text cause;
+  // It may be empty.
+  Text backtrace;
+};
+
+struct ServerSpec {
+  ServerSettings settings;
+  AdmissionTable admission;
+  ClockTable clocks;
+  void (*report)(const Failure*);
 };
 
 extern "C" {
 
+// An error is a trap.
+Status wherry_run(const LinkedComponent *linked, int32_t *exit_code);
+
+// The result has the first input's `exports`.
+Status wherry_compose(Slice<Input> inputs, Slice<Wire> wires, Slice<Text> exports, wasm_byte_vec_t *composed);
+
+// Keeps a guest's DWARF in its compiled code, so that backtraces show files and lines.
+void wherry_keep_source_lines(wasm_config_t *config);
+
 // An engine that loads compiled code and has no compiler, which makes it quicker to create. Unlike
 // wasm_engine_new_with_config, it does not abort on failure. `pool` may be null.
-wasmtime_error_t* wherry_runtime_engine_new(wasm_config_t* config, const Pool* pool, wasm_engine_t** engine);
+Status wherry_runtime_engine_new(wasm_config_t *config, const Pool *pool, wasm_engine_t **engine);
 
 // Opens /proc/self/pagemap for good, and tells whether pools can use it to find the pages that an instance wrote.
 bool wherry_open_pagemap();
 
 // Maps compiled code, with no need for a path. `fd` stays the caller's.
-wasmtime_error_t* wherry_load_module(const wasm_engine_t* engine, int fd, wasmtime_module_t** module);
+Status wherry_load_module(const wasm_engine_t *engine, int fd, wasmtime_module **module);
 
-// Defines WASI preview 1, for use with one store on this thread.
-wasmtime_error_t* wherry_link_wasi(wasmtime_linker_t* linker, const Guest* guest);
+// Whether it needs the component model's async features. It may say either of an invalid component.
+bool wherry_uses_concurrency(Slice<uint8_t> component);
 
-// Satisfies the first component's imports from the others' exports.
-wasmtime_error_t* wherry_compose(Slice<Input> inputs, wasm_byte_vec_t* composed);
+Resources wherry_resources(const wasmtime_component_t *component);
 
-Outline wherry_outline(Slice<std::uint8_t> component);
-Resources wherry_resources(const wasmtime_component_t* component);
+// The functions that it exports, by themselves or in an interface.
+void wherry_list_functions(const wasmtime_component_t *component, Sink<Function> functions);
 
-// Links WASI and finds the export to run. It runs no guest code.
-wasmtime_error_t* wherry_link(const wasmtime_component_t* component, const ProgramSpec* spec, const Program** program);
+// Runs no guest code.
+Status wherry_link(const wasmtime_component_t *component,
+                   Slice<Interface> interfaces,
+                   const EntrySpec *entry,
+                   const GuestSpec *guest,
+                   const LinkedComponent **linked);
 
-// Runs a command or a function. An error is a trap.
-wasmtime_error_t* wherry_run(const Program* program, std::int32_t* exit_code);
+// Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,
+// it finishes the requests in flight and returns.
+Status wherry_serve(const LinkedComponent *linked, const ServerSpec *spec, int socket, int termination);
 
-// Takes over `listener`, a non-blocking socket, and serves a handler on it. Once `termination` is readable, it finishes
-// the requests in flight and returns.
-wasmtime_error_t* wherry_serve(const Program* program, const ServerSettings* settings, int listener, int termination);
-}
+}  // extern "C"
 
 }  // namespace wherry::bridge

@@ -3,21 +3,33 @@
 
 #include <cstdint>
 
+#include "admission.h"
 #include "bridge.h"
-#include "compile.h"
+#include "connection_clock.h"
+#include "shape.h"
 #include "wherry/runtime_context.h"
 
 namespace wherry {
 
-struct Capacity {
-  bridge::ServerSettings server;
-  bridge::Pool pool;
+// What the process has, apart from its container's limits.
+struct Machine {
+  std::uint32_t cpus = 1;
+  std::uint64_t descriptors = 0;
+  bool scans_pagemap = false;  // The pool can find the pages that an instance wrote.
 };
 
-// `scans_pagemap`: the pool can find the pages that an instance wrote.
-Capacity plan_capacity(const RuntimeContext& context, const Shape& shape, bool scans_pagemap);
+Machine this_machine(bool scans_pagemap);
 
-// How many instances, up to `wanted` and at least one, have room for their memories in this process's address space.
-std::uint32_t addressable_instances(const Shape& shape, std::uint32_t wanted);
+struct Capacity {
+  bridge::ServerSettings server{};
+  AdmissionLimits admission;
+  ConnectionTimeouts timeouts;
+  bridge::Pool pool{};
+};
+
+Capacity plan_capacity(const Options& options, const Limits& limits, const Shape& shape, const Machine& machine);
+
+// How many instances, up to `wanted` and at least one, have room in this process's address space.
+std::uint32_t addressable_instances(const Options& options, const Shape& shape, std::uint32_t wanted);
 
 }  // namespace wherry

@@ -1,15 +1,17 @@
 #include "compile.h"
 
-#include <unistd.h>
-
-#include <cstring>
+#include <algorithm>
 #include <deque>
 #include <string_view>
 #include <wasmtime/component/component.hh>
 #include <wasmtime/module.hh>
 
+#include "composition.h"
 #include "config.h"
 #include "errors.h"
+#include "lend.h"
+#include "names.h"
+#include "shape.h"
 
 namespace wherry {
 namespace {
@@ -29,18 +31,27 @@ class ByteVector {
   wasm_byte_vec_t vector_{};
 };
 
+WasmInterface interface_of(Bytes component, const std::string& name) {
+  try {
+    return read_interface(component);
+  } catch (const Error& error) {
+    throw Error(error.code(), "compile " + name + ": " + error.what());
+  }
+}
+
+Outline outline_of(Bytes component, const std::string& name) {
+  using std::ranges::any_of;
+  const WasmInterface names = interface_of(component, name);
+  return {.handler = any_of(names.exports, is_handler_02) || any_of(names.exports, is_handler_03),
+          .concurrent = any_of(names.imports, is_wasi_03) || any_of(names.exports, is_wasi_03) ||
+                        bridge::wherry_uses_concurrency(bridge::lend(component))};
+}
+
 // The job's inputs as one binary, which stays valid while this lives.
 class Binary {
  public:
   explicit Binary(const std::vector<CompileInput>& inputs) : bytes_(assemble(inputs.front())) {
-    if (inputs.size() == 1 || format_of(bytes_) != Format::Component) return;
-    std::vector<bridge::Input> components{{bridge::lend(inputs.front().name), bridge::lend(bytes_)}};
-    for (const CompileInput& input : std::span(inputs).subspan(1)) {
-      components.push_back({bridge::lend(input.name), bridge::lend(assemble(input))});
-    }
-    throw_if(bridge::wherry_compose(bridge::lend(components), buffers_.emplace_back().out()), Code::InvalidArgument,
-             "compose the image's components");
-    bytes_ = buffers_.back().bytes();
+    if (inputs.size() > 1 && format_of(bytes_) == Format::Component) compose(inputs);
   }
 
   Bytes bytes() const { return bytes_; }
@@ -49,13 +60,37 @@ class Binary {
   Bytes assemble(const CompileInput& input) {
     const Bytes source = input.blob.bytes();
     if (format_of(source) != Format::Text) return source;
-    std::string_view text(reinterpret_cast<const char*>(source.data()), source.size());
-    if (constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF"; text.starts_with(kByteOrderMark)) {
-      text.remove_prefix(kByteOrderMark.size());
-    }
+    const std::string_view text = wat_of(source);
     throw_if(wasmtime_wat2wasm(text.data(), text.size(), buffers_.emplace_back().out()), Code::InvalidArgument,
              "parse " + input.name);
     return buffers_.back().bytes();
+  }
+
+  void compose(const std::vector<CompileInput>& inputs) {
+    std::vector<ComponentLayer> layers;
+    std::vector<bridge::Input> parts;
+    for (const CompileInput& input : inputs) {
+      const Bytes component = parts.empty() ? bytes_ : assemble(input);
+      const auto is_same = [&](const bridge::Input& part) {
+        return std::ranges::equal(Bytes(part.component.data, part.component.size), component);
+      };
+      if (std::ranges::any_of(parts, is_same)) continue;
+      layers.push_back({input.name, interface_of(component, input.name)});
+      parts.push_back({bridge::lend_text(input.name), bridge::lend(component)});
+    }
+    const std::vector<Wire> matched = match_imports(layers);
+    if (matched.empty()) return;
+
+    std::vector<bridge::Wire> wires;
+    wires.reserve(matched.size());
+    for (const Wire& wire : matched) {
+      wires.push_back({wire.importer, bridge::lend_text(wire.wanted), wire.exporter, bridge::lend_text(wire.offered)});
+    }
+    const std::vector<bridge::Text> exports = bridge::lend_each(layers.front().interface.exports);
+    ByteVector& composed = buffers_.emplace_back();
+    throw_if(bridge::wherry_compose(bridge::lend(parts), bridge::lend(wires), bridge::lend(exports), composed.out()),
+             Code::InvalidArgument, "compose the image's components");
+    bytes_ = composed.bytes();
   }
 
   std::deque<ByteVector> buffers_;
@@ -69,10 +104,8 @@ void compile_guest(const CompileJob& job) {
   const Bytes wasm = binary.bytes();
   const std::string operation = "compile " + job.inputs.front().name;
 
-  Shape shape;
-  std::memset(&shape, 0, sizeof shape);  // The padding is stored too.
-  shape.component = format_of(wasm) == Format::Component;
-  if (shape.component) shape.outline = bridge::wherry_outline(bridge::lend(wasm));
+  Shape shape{.component = format_of(wasm) == Format::Component};
+  if (shape.component) shape.outline = outline_of(wasm, job.inputs.front().name);
   wasmtime::Engine engine(make_config(job.options, shape.outline));
 
   ByteVector code;
@@ -89,16 +122,8 @@ void compile_guest(const CompileJob& job) {
     throw_if(wasmtime_module_serialize(raw, code.out()), Code::Internal, operation);
   }
   job.write(code.bytes());
-  job.write({reinterpret_cast<const std::uint8_t*>(&shape), sizeof shape});
-}
-
-Shape shape_of(const Blob& compiled) {
-  Shape shape{};
-  const auto offset = static_cast<off_t>(compiled.size() - sizeof shape);
-  if (::pread(compiled.fd(), &shape, sizeof shape, offset) != sizeof shape) {
-    throw Error(Code::DataLoss, std::string(kLoading) + ": it is truncated");
-  }
-  return shape;
+  const ShapeTrailer trailer = trailer_of(shape);
+  job.write({reinterpret_cast<const std::uint8_t*>(trailer.data()), sizeof trailer});
 }
 
 }  // namespace wherry

@@ -1,145 +1,133 @@
 // Runs a component with WASI 0.2 and 0.3: as a command, as one function, or as an HTTP handler.
-#include <linux/capability.h>
-#include <malloc.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <array>
-#include <cstdio>
-#include <sstream>
 #include <wasmtime/component/component.hh>
 
 #include "capacity.h"
 #include "config.h"
+#include "entry.h"
 #include "errors.h"
-#include "guest.h"
-#include "listener.h"
+#include "interfaces.h"
+#include "lend.h"
 #include "program.h"
-#include "wherry/log.h"
-#include "wherry/network_policy.h"
+#include "server.h"
+#include "tables.h"
 #include "wherry/system.h"
 
 namespace wherry {
 namespace {
 
+using bridge::lend;
+using bridge::lend_text;
 using wasmtime::component::Component;
 
-// The places that OpenSSL and Go read on the common distributions, and those that the container names.
-std::vector<std::string> certificate_paths(const RuntimeContext& context) {
-  std::vector<std::string> paths{"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs"};
-  for (const std::string variable : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
-    std::istringstream list(context.env(variable).value_or(""));
-    for (std::string path; std::getline(list, path, ':');) {
-      if (::access(path.c_str(), R_OK) != 0)
-        tell_user("warning: cannot read " + path + ", which " + variable + " names");
-      paths.push_back(path);
-    }
-  }
-  return paths;
-}
+// For each timeout of an outgoing request that the guest does not set, as in Wasmtime.
+constexpr std::chrono::minutes kOutgoingTimeout{10};
 
-bridge::Network callbacks_of(NetworkPolicy& network) {
-  static constexpr auto self = [](void* policy) { return static_cast<NetworkPolicy*>(policy); };
-  static constexpr auto view = [](bridge::Text text) { return std::string_view(text.data, text.size); };
-  return {
-      .enabled = network.enabled(),
-      .restricted = network.restricted(),
-      .policy = &network,
-      .may_resolve =
-          [](void* policy, bridge::Text name) {
-            return self(policy)->look_up(view(name)).status != Lookup::Status::Denied;
-          },
-      .resolved = [](void* /*policy*/, bridge::Text /*name*/, const bridge::Address* /*address*/) {},
-      .may_connect = [](void* policy, bridge::Text name, const bridge::Address* address,
-                        std::uint16_t port) { return self(policy)->may_connect(view(name), *address, port); },
+// A body buffers about 1 MiB, in enough pieces that a guest's 4 KiB writes do not each cost a system call.
+constexpr bridge::BodyBuffers kBodyBuffers{.p2_chunks = 16, .p2_chunk_size = 64 << 10, .p3_chunk_size = 256 << 10};
+
+std::vector<ExportedFunction> functions_of(const Component& component) {
+  std::vector<ExportedFunction> functions;
+  const auto add = [](void* list, bridge::Function each) noexcept {
+    static_cast<std::vector<ExportedFunction>*>(list)->push_back(
+        {std::string(each.interface), std::string(each.name), each.parameters});
   };
+  bridge::wherry_list_functions(component.capi(), {&functions, add});
+  return functions;
 }
 
-// The descriptor stays open in the container. Opened with CAP_SYS_ADMIN, it would reveal physical addresses.
-bool open_pagemap() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
-  if (::syscall(SYS_capget, &header, held.data()) != 0) return false;
-  auto lowered = held;
-  lowered.at(CAP_TO_INDEX(CAP_SYS_ADMIN)).effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
-  if (::syscall(SYS_capset, &header, lowered.data()) != 0) return false;
-  const bool opened = bridge::wherry_open_pagemap();
-  if (::syscall(SYS_capset, &header, held.data()) != 0) throw Error(Code::Internal, "restore CAP_SYS_ADMIN");
-  return opened;
+std::vector<bridge::Variable> variables_of(const RuntimeContext& context) {
+  std::vector<bridge::Variable> variables;
+  for (const std::string_view entry : context.envs()) {
+    const std::string_view name = entry.substr(0, entry.find('='));
+    variables.push_back({lend_text(name), lend_text(entry.substr(std::min(name.size() + 1, entry.size())))});
+  }
+  return variables;
 }
 
-class ComponentProgram final : public Program {
+class LoadedComponent final : public LoadedGuest {
  public:
-  ComponentProgram(const RuntimeContext& context, const Blob& compiled, const Shape& shape)
+  LoadedComponent(const RuntimeContext& context, const Blob& compiled, const Shape& shape, bool scans_pagemap)
       : shape_(shape), network_(context.options()) {
     const auto load = [&](const bridge::Pool* pool) {
       wasmtime::Engine engine = make_runtime_engine(context.options(), shape.outline, pool);
       component_ = value_of(Component::deserialize_file(engine, compiled.path()), Code::DataLoss, kLoading);
     };
     if (shape.outline.handler && context.entrypoint().func == kDefaultFunc) {
-      const Capacity capacity = plan_capacity(context, shape, open_pagemap());
-      server_ = capacity.server;
+      capacity_ = plan_capacity(context.options(), context.limits(), shape, this_machine(scans_pagemap));
       try {
-        load(&capacity.pool);
-        pooled_ = true;
+        load(&capacity_->pool);
+        return;
       } catch (const Error& error) {
-        log(LogLevel::Info, std::string("serving without an instance pool: ") + error.what());
+        why_no_pool_ = error.what();
       }
     }
-    if (!pooled_) load(nullptr);
+    load(nullptr);
   }
 
   Outcome run(const RuntimeContext& context) override {
-    const bridge::Program* program = link(context);
-    if (server_) return serve(context, program, *server_);
+    const Entry entry = choose_entry(functions_of(component_), context.entrypoint().func);
+    const bridge::LinkedComponent* linked = link(context, entry);
+    if (entry.kind != bridge::EntryKind::Function) return serve(context, linked);
 
     std::int32_t code = 0;
-    if (wasmtime_error_t* trap = bridge::wherry_run(program, &code)) return Trap{wasmtime::Error(trap).message()};
+    if (wasmtime_error_t* trap = bridge::wherry_run(linked, &code)) return Trap{wasmtime::Error(trap).message()};
     return Exit{code};
   }
 
  private:
-  static constexpr std::string_view kDefaultFunc = "_start";
-
-  const bridge::Program* link(const RuntimeContext& context) {
-    const Guest guest(context);
-    const std::vector<std::string> paths = certificate_paths(context);
-    const std::vector<bridge::Text> certificates = lend_each(paths);
-    const std::string& func = context.entrypoint().func;
-    const bridge::ProgramSpec spec{.guest = guest.get(),
-                                   .network = callbacks_of(network_),
-                                   .certificates = bridge::lend(certificates),
-                                   .func = func == kDefaultFunc ? bridge::Text{} : bridge::lend(func)};
-    const bridge::Program* program = nullptr;
-    throw_if(bridge::wherry_link(component_.capi(), &spec, &program), Code::InvalidArgument, "link the component");
-    return program;
+  const bridge::LinkedComponent* link(const RuntimeContext& context, const Entry& entry) {
+    const std::vector<bridge::Text> args = bridge::lend_each(context.args());
+    const std::vector<bridge::Variable> variables = variables_of(context);
+    const std::vector<bridge::Preopen> preopens = files_.emplace(context).preopens();
+    const bridge::GuestSpec guest{
+        .args = lend(args),
+        .variables = lend(variables),
+        // Guests start at the root unless they are told otherwise, as with `PWD`.
+        .cwd = context.cwd() == "/" ? bridge::Text{} : lend_text(context.cwd()),
+        .preopens = lend(preopens),
+        .files = table_of(*files_),
+        .network = table_of(network_),
+        .client = table_of(certificates_.emplace(context), kOutgoingTimeout),
+        .bodies = kBodyBuffers,
+        .exit = [](std::uint8_t code) noexcept { end_guest(Exit{code}); },
+    };
+    const std::vector<bridge::Interface> interfaces = interfaces_for({.concurrent = shape_.outline.concurrent,
+                                                                      .restricted = network_.restricted(),
+                                                                      .served = capacity_.has_value()});
+    const bridge::EntrySpec spec{entry.kind, lend_text(entry.function.interface), lend_text(entry.function.name)};
+    const bridge::LinkedComponent* linked = nullptr;
+    throw_if(bridge::wherry_link(component_.capi(), lend(interfaces), &spec, &guest, &linked), Code::InvalidArgument,
+             "link the component");
+    return linked;
   }
 
-  Exit serve(const RuntimeContext& context, const bridge::Program* program, bridge::ServerSettings settings) const {
-    if (!pooled_) settings.instances = addressable_instances(shape_, settings.instances);
-
-    // Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
-    ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
-    ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
-
-    const int termination = defer_termination();
-    const Listener listener = listen_for_http(context);
-    tell_user("Serving HTTP on http://" + listener.address + "/");
-    throw_if(bridge::wherry_serve(program, &settings, listener.fd, termination), Code::Internal, "serve HTTP");
+  Exit serve(const RuntimeContext& context, const bridge::LinkedComponent* handler) {
+    if (!capacity_) throw Error(Code::DataLoss, "serve HTTP: the code was not compiled as a handler");
+    if (why_no_pool_) {
+      tell_user("warning: serving without an instance pool: " + *why_no_pool_);
+      std::uint32_t& instances = capacity_->admission.instances;
+      instances = addressable_instances(context.options(), shape_, instances);
+    }
+    serve_http(context, handler, *capacity_);
     return {};
   }
 
   Shape shape_;
-  NetworkPolicy network_;
   Component component_{nullptr};
-  std::optional<bridge::ServerSettings> server_;
-  bool pooled_ = false;
+  std::optional<Capacity> capacity_;  // If it is to be served.
+  std::optional<std::string> why_no_pool_;
+
+  // What the bridge's tables lead to.
+  NetworkPolicy network_;
+  std::optional<ComponentFiles> files_;
+  std::optional<Certificates> certificates_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> load_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape) {
-  return std::make_unique<ComponentProgram>(context, compiled, shape);
+std::unique_ptr<LoadedGuest> load_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape,
+                                            bool scans_pagemap) {
+  return std::make_unique<LoadedComponent>(context, compiled, shape, scans_pagemap);
 }
 
 }  // namespace wherry

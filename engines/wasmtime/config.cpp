@@ -1,10 +1,13 @@
 #include "config.h"
 
+#include <wasmtime/async.h>
+
 #include "errors.h"
+#include "stack.h"
 
 namespace wherry {
 
-wasmtime::Config make_config(const Options& options, bridge::Outline outline) {
+wasmtime::Config make_config(const Options& options, Outline outline) {
   wasmtime::Config config;
 
   // A proposal that builds on another goes with it.
@@ -28,13 +31,20 @@ wasmtime::Config make_config(const Options& options, bridge::Outline outline) {
 
   // Wasm backtraces follow frame pointers. Only native debuggers would read these tables.
   config.native_unwind_info(false);
+
+  // A guest's DWARF is only copied to the compiled file, and none of it is read before a trap.
+  bridge::wherry_keep_source_lines(config.capi());
   return config;
 }
 
-wasmtime::Engine make_runtime_engine(const Options& options, bridge::Outline outline, const bridge::Pool* pool) {
+wasmtime::Engine make_runtime_engine(const Options& options, Outline outline, const bridge::Pool* pool) {
+  // The compiled code is the same for any size, and only the pages that a guest reaches take memory.
+  wasmtime::Config config = make_config(options, outline);
+  config.max_wasm_stack(options.stack_size.bytes);
+  wasmtime_config_async_stack_size_set(config.capi(), whole_stack_size(options));
+
   wasm_engine_t* engine = nullptr;
-  throw_if(bridge::wherry_runtime_engine_new(make_config(options, outline).capi(), pool, &engine),
-           Code::ResourceExhausted, "start Wasmtime");
+  throw_if(bridge::wherry_runtime_engine_new(config.capi(), pool, &engine), Code::ResourceExhausted, "start Wasmtime");
   return wasmtime::Engine(engine);
 }
 

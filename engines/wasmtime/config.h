@@ -4,14 +4,15 @@
 #include <wasmtime/engine.hh>
 
 #include "bridge.h"
+#include "shape.h"
 #include "wherry/options.h"
 
 namespace wherry {
 
 // A module has the empty outline.
-wasmtime::Config make_config(const Options& options, bridge::Outline outline);
+wasmtime::Config make_config(const Options& options, Outline outline);
 
 // An engine for compiled code. `pool` may be null.
-wasmtime::Engine make_runtime_engine(const Options& options, bridge::Outline outline, const bridge::Pool* pool);
+wasmtime::Engine make_runtime_engine(const Options& options, Outline outline, const bridge::Pool* pool);
 
 }  // namespace wherry

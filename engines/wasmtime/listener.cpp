@@ -4,14 +4,13 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include <cerrno>
 #include <charconv>
 #include <optional>
 #include <string_view>
-#include <system_error>
 #include <variant>
 
 #include "wherry/error.h"
+#include "wherry/system.h"
 
 namespace wherry {
 namespace {
@@ -69,7 +68,7 @@ Listener listen_for_http(const RuntimeContext& context) {
   const int backlog = backlog_of(context);
   const auto checked = [&](int result) {
     if (result >= 0) return result;
-    throw Error(Code::Unavailable, "listen on " + text + ": " + std::generic_category().message(errno));
+    throw Error(Code::Unavailable, "listen on " + text + ": " + last_error());
   };
   const auto listen_on = [&](auto address) -> Listener {
     auto* generic = reinterpret_cast<sockaddr*>(&address);

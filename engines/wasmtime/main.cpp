@@ -1,11 +1,20 @@
 // containerd-shim-wasmtime-v1
 #include "../shipped_options.h"
 #include "compile.h"
+#include "entry.h"
+#include "interfaces.h"
+#include "pagemap.h"
 #include "program.h"
 #include "wherry/shim_main.h"
 
 namespace wherry {
 namespace {
+
+std::vector<ProvidedImport> provided_imports() {
+  std::vector<ProvidedImport> imports = component_imports();
+  imports.insert(imports.begin(), {{"wasi_snapshot_preview1"}, {"wasi_unstable"}});
+  return imports;
+}
 
 class Wasmtime final : public Engine {
  public:
@@ -15,15 +24,7 @@ class Wasmtime final : public Engine {
             .runs_components = true,
             .compilation = Compilation::Required,
             .enforces = {.preopens = true, .network = true, .allowed_hosts = true},
-            .imports = {{"wasi_snapshot_preview1"},
-                        {"wasi_unstable"},
-                        {"wasi:cli/*"},
-                        {"wasi:clocks/*"},
-                        {"wasi:filesystem/*"},
-                        {"wasi:http/*"},
-                        {"wasi:io/*"},
-                        {"wasi:random/*"},
-                        {"wasi:sockets/*"}},
+            .imports = provided_imports(),
             .options = http::options(),
             .ignored_options = shipped_options()};
   }
@@ -32,18 +33,27 @@ class Wasmtime final : public Engine {
 
   void compile(const CompileJob& job) override { compile_guest(job); }
 
+  // A source's first bytes are all that may be read here. Text may turn out to be a component.
   Needs prepare(const RuntimeContext& context) override {
+    if (format_of(context.entrypoint().wasm()) == Format::Module) return {};
+    const bool may_be_served = context.entrypoint().func == kDefaultFunc;
+    scans_pagemap_ = may_be_served && open_pagemap();
+    return {.relative_blob_paths = true};  // Wasmtime maps a component only by its path.
+  }
+
+  void load(const RuntimeContext& context) override {
     const std::optional<Blob>& compiled = context.compiled();
     if (!compiled) throw Error(Code::Internal, "Wasmtime was given no compiled code");
     const Shape shape = shape_of(*compiled);
-    program_ = shape.component ? load_component(context, *compiled, shape) : load_module(context, *compiled);
-    return {};
+    guest_ =
+        shape.component ? load_component(context, *compiled, shape, scans_pagemap_) : load_module(context, *compiled);
   }
 
-  Outcome run(const RuntimeContext& context) override { return program_->run(context); }
+  Outcome run(const RuntimeContext& context) override { return guest_->run(context); }
 
  private:
-  std::unique_ptr<Program> program_;
+  bool scans_pagemap_ = false;
+  std::unique_ptr<LoadedGuest> guest_;
 };
 
 }  // namespace

@@ -63,9 +63,9 @@ wasm_trap_t* call_wasi(void* data, wasmtime_caller_t* caller, wasmtime_val_raw_t
   return nullptr;
 }
 
-class ModuleProgram final : public Program, private CoreModule {
+class LoadedModule final : public LoadedGuest, private CoreModule {
  public:
-  ModuleProgram(wasmtime::Engine engine, const Blob& compiled)
+  LoadedModule(wasmtime::Engine engine, const Blob& compiled)
       : module_(map_module(engine, compiled)), linker_(engine), store_(engine) {}
 
   Outcome run(const RuntimeContext& context) override {
@@ -124,8 +124,8 @@ class ModuleProgram final : public Program, private CoreModule {
 
 }  // namespace
 
-std::unique_ptr<Program> load_module(const RuntimeContext& context, const Blob& compiled) {
-  return std::make_unique<ModuleProgram>(make_runtime_engine(context.options(), {}, nullptr), compiled);
+std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled) {
+  return std::make_unique<LoadedModule>(make_runtime_engine(context.options(), {}, nullptr), compiled);
 }
 
 }  // namespace wherry

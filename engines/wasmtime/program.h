@@ -3,23 +3,24 @@
 
 #include <memory>
 
-#include "compile.h"
+#include "shape.h"
 #include "wherry/engine.h"
 
 namespace wherry {
 
-class Program {
+class LoadedGuest {
  public:
-  Program() = default;
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  virtual ~Program() = default;
+  LoadedGuest() = default;
+  LoadedGuest(const LoadedGuest&) = delete;
+  LoadedGuest& operator=(const LoadedGuest&) = delete;
+  virtual ~LoadedGuest() = default;
 
   virtual Outcome run(const RuntimeContext& context) = 0;
 };
 
 // These map the cache's file, so replicas share its code, and memories start as copy-on-write views of it.
-std::unique_ptr<Program> load_module(const RuntimeContext& context, const Blob& compiled);
-std::unique_ptr<Program> load_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape);
+std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled);
+std::unique_ptr<LoadedGuest> load_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape,
+                                            bool scans_pagemap);
 
 }  // namespace wherry

@@ -62,7 +62,7 @@ def test_preopens_limit_a_command(command):
     actions = "read", "/data/in", "read", "/etc/motd", "write", "/data/out"
     inside, outside, written = command(*actions, files=files, options={"preopens": ["/data:ro"]})
     assert (inside, outside) == ("inside", "error: no preopen")
-    assert "not-permitted" in written
+    assert "read-only" in written
 
 
 @pytest.mark.parametrize(("action", "code"), [("fail", 1), ("exit", 1), ("trap", 134)])

@@ -10,6 +10,7 @@ import threading
 
 import pytest
 
+from support import specs
 from support.deps import need
 
 pytestmark = pytest.mark.engines("wasmtime")
@@ -86,6 +87,19 @@ def tls_port(listen, authority):
     return listen(socketserver.TCPServer, ("127.0.0.1", 0), Upstream, tls).server_address[1]
 
 
+@pytest.fixture
+def bound(host):
+    """A spec that mounts files, as the kubelet does. Under `allowed_hosts`, lookups read no others."""
+
+    def mount(files):
+        folder = host.new_dir()
+        for number, text in enumerate(files.values()):
+            (folder / str(number)).write_text(text)
+        return {"mounts": [specs.bind(folder / str(number), path) for number, path in enumerate(files)]}
+
+    return mount
+
+
 def reach(target):
     return "tcp", target, "udp", target, "fetch", f"http://{target}"
 
@@ -110,15 +124,29 @@ def test_a_handler_has_the_network_and_files(serve, handler, port):
     assert server.text("/read?/etc/hosts") == HOSTS["/etc/hosts"]
 
 
-def test_a_handler_obeys_allowed_hosts(serve, handler, port):
-    server = serve(handler, files=HOSTS, options={"allowed_hosts": ["api.example.test"]})
-    assert server.text(f"/fetch?http://api.example.test:{port}") == "upstream"
+def test_a_handler_obeys_allowed_hosts(serve, handler, port, bound):
+    server = serve(handler, spec=bound(HOSTS), options={"allowed_hosts": ["api.example.test"]})
     assert DENIED_HTTP in server.text(f"/fetch?http://other.test:{port}")
     assert "accessdenied" in server.text("/resolve?other.test").lower().replace("-", "")
 
     assert DENIED_SOCKET in server.text(f"/tcp?127.0.0.1:{port}")
     assert "127" in server.text("/resolve?api.example.test")
     assert server.text(f"/tcp?127.0.0.1:{port}") == "upstream"
+    assert server.text(f"/fetch?http://api.example.test:{port}") == "upstream"
+
+
+def test_an_image_cannot_steer_an_allowed_name(serve, handler, port, questions, bound):
+    """Its own /etc/hosts would lead to a closed port."""
+    server = serve(
+        handler,
+        files={"/etc/hosts": "127.0.0.9 api.example.test\n"},
+        spec=bound({"/etc/resolv.conf": "nameserver 127.0.0.77\n"}),
+        options={"allowed_hosts": ["api.example.test"]},
+    )
+    assert "9" not in server.text("/resolve?api.example.test")
+    assert server.text(f"/fetch?http://api.example.test:{port}") == "upstream"
+    assert server.text(f"/tcp?api.example.test:{port}") == "upstream"
+    assert DENIED_SOCKET in server.text(f"/tcp?127.0.0.9:{port}")
 
 
 def test_https_without_a_bundle_checks_the_certificate(command, tls_port):
@@ -160,15 +188,15 @@ def test_https_trusts_the_containers_authority_for_its_names_only(command, tls_p
         ("::/0", "127.0.0.1", DENIED),
     ],
 )
-def test_allowed_hosts_hold_for_sockets_and_http(command, port, allowed, host_name, expected):
+def test_allowed_hosts_hold_for_sockets_and_http(command, port, bound, allowed, host_name, expected):
     options = {"allowed_hosts": [allowed.format(port=port)]}
-    assert outcomes(command(*reach(f"{host_name}:{port}"), files=HOSTS, options=options)) == expected
+    assert outcomes(command(*reach(f"{host_name}:{port}"), spec=bound(HOSTS), options=options)) == expected
 
 
-def test_a_name_that_is_not_allowed_is_never_looked_up(command, port, questions):
-    files = {"/etc/resolv.conf": "nameserver 127.0.0.77\n"}
+def test_a_name_that_is_not_allowed_is_never_looked_up(command, port, questions, bound):
+    spec = bound({"/etc/resolv.conf": "nameserver 127.0.0.77\n"})
     lines = command(
-        *reach(f"leak.test:{port}"), "resolve", "fine.test", files=files, options={"allowed_hosts": ["fine.test"]}
+        *reach(f"leak.test:{port}"), "resolve", "fine.test", spec=spec, options={"allowed_hosts": ["fine.test"]}
     )
     assert outcomes(lines) == [*DENIED, "127.0.0.1"]
     assert not [question for question in questions if b"leak" in question]

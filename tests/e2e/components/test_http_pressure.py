@@ -137,7 +137,7 @@ def test_serves_where_the_pool_cannot_be_reserved(serve, handler, gibibytes):
     )
     with ThreadPoolExecutor(20) as clients:
         assert list(clients.map(server.text, ["/sleep?10"] * 20)) == ["slept"] * 20
-    server.task.log.wait_for("without an instance pool")
+    server.task.stderr.wait_for("without an instance pool")
 
 
 def refuses_connections(server):

@@ -1,4 +1,4 @@
-"""The bridge drives a preview 1 module's timers on the guest's own thread."""
+"""A preview 1 module's timers run on the guest's own thread."""
 
 import pytest
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from support.deps import cached, need
+from support.deps import ROOT, cached, need
 
 
 def rust(name: str) -> Path:
@@ -29,3 +29,23 @@ def assemble(text: str, name: str = "app") -> Path:
         output.write_bytes(subprocess.run([assembler], input=text.encode(), stdout=subprocess.PIPE, check=True).stdout)
 
     return cached(f"{name}.wasm", [text], make)
+
+
+def crashing(as_component: bool) -> bytes:
+    """crash.c with its DWARF. It exports `crash`."""
+    source = (ROOT / "tests/guests/components/crash.c").read_bytes()
+
+    def make(output: Path) -> None:
+        need("guest-tools")
+        clang = "clang-19", "--target=wasm32", "-g", "-nostdlib", "-Wl,--no-entry", "-xc", "-", "-o", str(output)
+        subprocess.run(clang, input=source, check=True)
+
+    module = cached("crash.wasm", [source], make).read_bytes()
+    if not as_component:
+        return module
+    lift = '(core instance $i (instantiate $m)) (func (export "crash") (canon lift (core func $i "crash")))'
+    stand_in = '(core module $m (func (export "crash")))'
+    # Text cannot hold DWARF, so the module takes the place of the first section, which is the stand-in.
+    component = assemble(f"(component {stand_in} {lift})").read_bytes()
+    size = bytes([len(module) & 0x7F | 0x80, len(module) >> 7])
+    return component[:9] + size + module + component[10 + component[9] :]

@@ -1,10 +1,11 @@
-//! Joins an image's components into one. An import that no layer exports stays an import, for the host to satisfy.
+//! Joins components into one. An import that has no wire stays an import, for the host to satisfy.
 
 use crate::ffi::{Slice, Status, Text, status};
-use wac_graph::types::{Package, World, are_semver_compatible};
-use wac_graph::{CompositionGraph, EncodeOptions, NodeId, PackageId};
+use std::collections::BTreeMap;
+use wac_graph::types::Package;
+use wac_graph::{CompositionGraph, EncodeOptions, NodeId};
 use wasmtime::error::Context;
-use wasmtime::{Result, bail, format_err};
+use wasmtime::{Result, format_err};
 use wasmtime_c_api::wasm_byte_vec_t;
 
 #[repr(C)]
@@ -13,101 +14,63 @@ pub struct Input {
     component: Slice<u8>,
 }
 
-#[derive(Clone, Copy)]
-enum Progress {
-    Unused,
-    Wiring,
-    Wired(NodeId),
+/// One input's import, and the export of another that satisfies it.
+#[repr(C)]
+pub struct Wire {
+    importer: usize,
+    wanted: Text,
+    exporter: usize,
+    offered: Text,
 }
 
-struct Layer {
-    name: String,
-    package: PackageId,
-    progress: Progress,
-}
-
-/// The first layer is the entry.
-#[derive(Default)]
-struct Composition {
+struct Composition<'a> {
+    inputs: &'a [Input],
     graph: CompositionGraph,
-    layers: Vec<Layer>,
+    instances: BTreeMap<usize, NodeId>,
 }
 
-impl Composition {
-    fn add(&mut self, input: &Input) -> Result<()> {
-        let (name, bytes) = (input.name.text().into_owned(), input.component.items());
-        if self.graph.packages().any(|package| package.bytes() == bytes) {
-            return Ok(());
-        }
-        let key = format!("image:layer{}", self.layers.len());
-        let package = Package::from_bytes(&key, None, bytes, self.graph.types_mut())
-            .map_err(|error| format_err!("read {name}: {error:#}"))?;
-        self.layers.push(Layer { name, package: self.graph.register_package(package)?, progress: Progress::Unused });
-        Ok(())
-    }
-
-    fn world(&self, layer: usize) -> &World {
-        &self.graph.types()[self.graph[self.layers[layer].package].ty()]
-    }
-
-    /// The layer and the export that satisfy an import. The very version asked for comes before a compatible one.
-    fn provider(&self, importer: usize, import: &str) -> Result<Option<(usize, String)>> {
-        let others = (1..self.layers.len()).filter(|&layer| layer != importer);
-        let exports = others.flat_map(|layer| self.world(layer).exports.keys().map(move |export| (layer, export)));
-        let mut offers: Vec<_> = exports.filter(|(_, export)| are_semver_compatible(export, import)).collect();
-        if offers.iter().any(|(_, export)| *export == import) {
-            offers.retain(|(_, export)| *export == import);
-        }
-        if let [(first, _), (second, _), ..] = offers[..] {
-            let [importer, first, second] = [importer, first, second].map(|layer| &self.layers[layer].name);
-            bail!("the import `{import}` of {importer} is ambiguous: both {first} and {second} export it");
-        }
-        Ok(offers.pop().map(|(layer, export)| (layer, export.clone())))
-    }
-
-    /// A layer is instantiated once, however many import from it.
-    fn wire(&mut self, layer: usize) -> Result<NodeId> {
-        if let Progress::Wired(instance) = self.layers[layer].progress {
+impl Composition<'_> {
+    /// An input is instantiated once, however many import from it.
+    fn instance(&mut self, index: usize) -> Result<NodeId> {
+        if let Some(&instance) = self.instances.get(&index) {
             return Ok(instance);
         }
-        self.layers[layer].progress = Progress::Wiring;
-        let instance = self.graph.instantiate(self.layers[layer].package);
-        for import in self.world(layer).imports.keys().cloned().collect::<Vec<_>>() {
-            let Some((provider, export)) = self.provider(layer, &import)? else { continue };
-            let [importer, exporter] = [layer, provider].map(|layer| self.layers[layer].name.clone());
-            if let Progress::Wiring = self.layers[provider].progress {
-                bail!("the import `{import}` of {importer} forms a cycle with {exporter}");
-            }
-            let provided = self.wire(provider)?;
-            let argument = self.graph.alias_instance_export(provided, &export)?;
-            self.graph
-                .set_instantiation_argument(instance, &import, argument)
-                .with_context(|| format!("the import `{import}` of {importer} does not fit {exporter}"))?;
-        }
-        self.layers[layer].progress = Progress::Wired(instance);
-        Ok(instance)
+        let Input { name, component } = &self.inputs[index];
+        let package =
+            Package::from_bytes(&format!("image:layer{index}"), None, component.items(), self.graph.types_mut())
+                .map_err(|error| format_err!("read {}: {error:#}", name.text()))?;
+        let package = self.graph.register_package(package)?;
+        Ok(*self.instances.entry(index).or_insert(self.graph.instantiate(package)))
     }
 
-    fn encode(mut self) -> Result<Vec<u8>> {
-        let entry = self.wire(0)?;
-        if self.graph.get_instantiation_arguments(entry).next().is_none() {
-            return Ok(self.graph[self.layers[0].package].bytes().to_vec());
-        }
-        for name in self.world(0).exports.keys().cloned().collect::<Vec<_>>() {
-            let export = self.graph.alias_instance_export(entry, &name)?;
-            self.graph.export(export, name)?;
-        }
-        // The compiler validates it next.
-        Ok(self.graph.encode(EncodeOptions { validate: false, ..Default::default() })?)
+    fn connect(&mut self, wire: &Wire) -> Result<()> {
+        let (importer, exporter) = (self.instance(wire.importer)?, self.instance(wire.exporter)?);
+        let argument = self.graph.alias_instance_export(exporter, &wire.offered.text())?;
+        self.graph.set_instantiation_argument(importer, &wire.wanted.text(), argument).with_context(|| {
+            let [importer, exporter] = [wire.importer, wire.exporter].map(|index| self.inputs[index].name.text());
+            format!("the import `{}` of {importer} does not fit {exporter}", wire.wanted.text())
+        })
     }
 }
 
+/// The result has the first input's `exports`.
 #[unsafe(no_mangle)]
-pub extern "C" fn wherry_compose(inputs: Slice<Input>, composed: &mut wasm_byte_vec_t) -> Status {
+pub extern "C" fn wherry_compose(
+    inputs: Slice<Input>,
+    wires: Slice<Wire>,
+    exports: Slice<Text>,
+    composed: &mut wasm_byte_vec_t,
+) -> Status {
     status(|| {
-        let mut composition = Composition::default();
-        inputs.items().iter().try_for_each(|input| composition.add(input))?;
-        composed.set_buffer(composition.encode()?);
+        let mut whole = Composition { inputs: inputs.items(), graph: Default::default(), instances: BTreeMap::new() };
+        let entry = whole.instance(0)?;
+        wires.items().iter().try_for_each(|wire| whole.connect(wire))?;
+        for name in exports.items().iter().map(Text::text) {
+            let export = whole.graph.alias_instance_export(entry, &name)?;
+            whole.graph.export(export, name)?;
+        }
+        // The compiler validates it next.
+        composed.set_buffer(whole.graph.encode(EncodeOptions { validate: false, ..Default::default() })?);
         Ok(())
     })
 }

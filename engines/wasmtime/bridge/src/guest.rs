@@ -1,78 +1,103 @@
-//! What a guest is given, and the WASI contexts made from it.
+//! What every instance of a guest is given, and the WASI contexts made from it.
 
 use crate::ffi::{Slice, Text};
+use crate::files::{FileTable, OpenFile};
+use crate::network::NetworkTable;
+use crate::outgoing::{Client, ClientSpec};
 use crate::output::Output;
-use wasmtime::Result;
-use wasmtime::error::Context;
-use wasmtime_wasi::filesystem::WasiFilesystemCtx;
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
+use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::sockets::WasiSocketsCtx;
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder};
 
 const REQUEST_ID: &str = "REQUEST_ID";
 
 #[repr(C)]
+pub struct Variable {
+    name: Text,
+    value: Text,
+}
+
+/// The bridge never closes a preopen.
+#[repr(C)]
 pub struct Preopen {
-    path: Text,
-    read_only: bool,
+    name: Text,
+    folder: OpenFile,
+}
+
+/// How much of an outgoing body may wait for its reader.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct BodyBuffers {
+    pub p2_chunks: usize,
+    pub p2_chunk_size: usize,
+    pub p3_chunk_size: usize,
 }
 
 #[repr(C)]
 pub struct GuestSpec {
     args: Slice<Text>,
-    envs: Slice<Text>,
+    variables: Slice<Variable>,
+    /// Empty for none.
     cwd: Text,
     preopens: Slice<Preopen>,
+    files: FileTable,
+    network: NetworkTable,
+    client: ClientSpec,
+    bodies: BodyBuffers,
+    /// It ends the process.
+    exit: extern "C" fn(code: u8),
 }
 
 pub struct Guest {
     args: Vec<String>,
-    envs: Vec<(String, String)>,
-    cwd: String,
-    /// Opened once, and shared by every instance.
-    filesystem: WasiFilesystemCtx,
+    variables: Vec<(String, String)>,
+    pub cwd: Option<String>,
+    /// Wasmtime's own context has none, so a guest that got past `interfaces::filesystem` would find no files.
+    pub preopens: Vec<(Descriptor, String)>,
+    pub files: FileTable,
+    pub network: NetworkTable,
+    pub sockets: WasiSocketsCtx,
+    pub client: Client,
+    pub bodies: BodyBuffers,
+    pub exit: extern "C" fn(code: u8),
 }
 
 impl Guest {
-    pub fn new(spec: &GuestSpec) -> Result<Self> {
-        let mut builder = WasiCtx::builder();
-        builder.allow_blocking_current_thread(true);
-        for preopen in spec.preopens.items() {
-            let path = preopen.path.text();
-            let permissions = if preopen.read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
-            builder.preopened_dir(&*path, &path, permissions).with_context(|| format!("preopen {path:?}"))?;
-        }
-        let envs = spec.envs.items().iter().map(|entry| {
-            let entry = entry.text();
-            let (name, value) = entry.split_once('=').unwrap_or((&entry, ""));
-            (name.to_owned(), value.to_owned())
-        });
-        Ok(Self {
-            args: spec.args.strings(),
-            envs: envs.collect(),
-            cwd: spec.cwd.text().into_owned(),
-            filesystem: std::mem::take(builder.build().filesystem()),
-        })
+    pub fn leak(spec: &GuestSpec) -> &'static Self {
+        let own = |text: &Text| text.text().into_owned();
+        Box::leak(Box::new(Self {
+            args: spec.args.items().iter().map(own).collect(),
+            variables: spec.variables.items().iter().map(|each| (own(&each.name), own(&each.value))).collect(),
+            cwd: Some(own(&spec.cwd)).filter(|cwd| !cwd.is_empty()),
+            preopens: spec
+                .preopens
+                .items()
+                .iter()
+                .map(|each| (each.folder.into_descriptor(), own(&each.name)))
+                .collect(),
+            files: spec.files,
+            network: spec.network,
+            sockets: spec.network.sockets(),
+            client: Client::new(spec.network, spec.client),
+            bodies: spec.bodies,
+            exit: spec.exit,
+        }))
     }
 
     pub fn command_wasi(&self) -> WasiCtx {
-        self.build(WasiCtx::builder().inherit_stdin().envs(&self.envs))
+        self.build(WasiCtx::builder().inherit_stdin().envs(&self.variables))
     }
 
     pub fn request_wasi(&self, id: u64) -> WasiCtx {
         let mut builder = WasiCtx::builder();
-        for (name, value) in self.envs.iter().filter(|(name, _)| name != REQUEST_ID) {
+        for (name, value) in self.variables.iter().filter(|(name, _)| name != REQUEST_ID) {
             builder.env(name, value);
         }
         self.build(builder.env(REQUEST_ID, id.to_string()))
     }
 
+    /// Each context has a ChaCha generator of its own, seeded from the thread's, which the kernel seeds.
     fn build(&self, builder: &mut WasiCtxBuilder) -> WasiCtx {
-        // Guests start at the root unless they are told otherwise, as with `PWD`.
-        if self.cwd != "/" {
-            builder.initial_cwd(&self.cwd);
-        }
-        builder.args(&self.args).stdout(Output::STDOUT).stderr(Output::STDERR);
-        let mut wasi = builder.build();
-        wasi.filesystem().clone_from(&self.filesystem);
-        wasi
+        builder.args(&self.args).stdout(Output::STDOUT).stderr(Output::STDERR).build()
     }
 }

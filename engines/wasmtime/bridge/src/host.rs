@@ -1,43 +1,29 @@
 //! The host's side of one component instance.
 
-use crate::network::Network;
-use crate::outgoing::Client;
-use crate::program::Program;
-use crate::server::Charge;
-use std::collections::BTreeMap;
+use crate::admission::Limiter;
+use crate::guest::Guest;
+use crate::outgoing::Task;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
-use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+use wasmtime_wasi_http::{RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 pub struct Host {
+    pub guest: &'static Guest,
     pub wasi: WasiCtx,
     http: WasiHttpCtx,
     hooks: Hooks,
-    table: ResourceTable,
-    /// The name behind each open lookup.
-    pub lookups: BTreeMap<u32, String>,
-    pub charge: Option<Charge>,
+    pub table: ResourceTable,
+    pub limiter: Option<Limiter>,
     /// The guest was called and has not returned.
     pub unfinished: bool,
 }
 
 impl Host {
-    pub fn new(program: &'static Program, mut wasi: WasiCtx) -> Self {
-        wasi.sockets().clone_from(&program.sockets);
-        Self {
-            wasi,
-            http: WasiHttpCtx::new(),
-            hooks: Hooks(&program.client),
-            table: ResourceTable::new(),
-            lookups: BTreeMap::new(),
-            charge: None,
-            unfinished: false,
-        }
-    }
-
-    pub fn network(&self) -> Network {
-        self.hooks.0.network
+    pub fn new(guest: &'static Guest, mut wasi: WasiCtx) -> Self {
+        wasi.sockets().clone_from(&guest.sockets);
+        let (http, hooks, table) = (WasiHttpCtx::new(), Hooks(guest), ResourceTable::new());
+        Self { guest, wasi, http, hooks, table, limiter: None, unfinished: false }
     }
 }
 
@@ -64,9 +50,7 @@ impl WasiHttpView for Host {
     }
 }
 
-struct Hooks(&'static Client);
-
-pub type Task<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+struct Hooks(&'static Guest);
 
 impl WasiHttpHooks for Hooks {
     fn send_request(
@@ -75,19 +59,18 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Task<()>,
     ) -> Task<(http::Response<WasiBody>, Task<()>)> {
-        Box::new(self.0.send(request, options.unwrap_or_default()))
+        Box::new(self.0.client.send(request, options.unwrap_or_default()))
     }
 
-    // A body buffers about 1 MiB, in enough pieces that a guest's 4 KiB writes do not each cost a system call.
     fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {
-        16
+        self.0.bodies.p2_chunks
     }
 
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
-        64 << 10
+        self.0.bodies.p2_chunk_size
     }
 
     fn p3_outgoing_body_chunk_size(&mut self) -> usize {
-        256 << 10
+        self.0.bodies.p3_chunk_size
     }
 }

@@ -1,19 +1,21 @@
-//! What Wasmtime's C API lacks, behind the C interface that `../bridge.h` declares and documents.
+//! What Wasmtime's C API lacks. C++ makes the decisions, and is reached through tables of functions.
+//!
+//! `../bridge.h` is generated from this crate's `extern "C"` functions and `repr(C)` types; see `cbindgen.toml`.
 
-mod allocator;
+mod admission;
+mod command;
 mod compose;
 mod engine;
 mod ffi;
+mod files;
 mod guest;
 mod host;
-mod lookup;
-mod math;
-mod module;
+mod inspect;
+mod interfaces;
+mod linked;
 mod network;
 mod outgoing;
-mod outline;
 mod output;
-mod program;
 mod server;
 
 pub use wasmtime_c_api;

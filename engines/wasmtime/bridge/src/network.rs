@@ -1,57 +1,72 @@
-//! Asks C++ where a guest may connect.
+//! The table of NetworkPolicy, which resolves a guest's names and says where it may connect.
 
-use crate::ffi::Text;
-use std::ffi::c_void;
-use std::net::{IpAddr, SocketAddr};
+use crate::ffi::{Object, Sink, Text};
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsCtx};
 
-type Address = [u8; 16];
-
-fn as_ipv6(address: IpAddr) -> Address {
-    match address {
-        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-        IpAddr::V6(address) => address.octets(),
-    }
+/// IPv6, or IPv4 mapped into it.
+#[repr(C)]
+pub struct Address {
+    octets: [u8; 16],
 }
+
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(dead_code, reason = "C++ makes these")]
+pub enum LookupStatus {
+    Found,
+    Denied,
+    NoSuchName,
+    TryAgain,
+    Failed,
+}
+
+pub type Addresses = Result<Vec<IpAddr>, LookupStatus>;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Network {
-    pub enabled: bool,
-    pub restricted: bool,
-    policy: *mut c_void,
-    may_resolve: extern "C" fn(*mut c_void, Text) -> bool,
-    resolved: extern "C" fn(*mut c_void, Text, &Address),
-    may_connect: extern "C" fn(*mut c_void, Text, &Address, u16) -> bool,
+pub struct NetworkTable {
+    object: Object,
+    enabled: bool,
+    /// Wasmtime's own lookup then finds nothing.
+    restricted: bool,
+    /// It may block, unless the name is an address or the network is not enabled.
+    look_up: extern "C" fn(Object, name: Text, Sink<Address>) -> LookupStatus,
+    /// `name` is empty for a socket, which knows only the address.
+    may_connect: extern "C" fn(Object, name: Text, Address, port: u16) -> bool,
 }
 
-// SAFETY: bridge.h has the policy outlive the guest and accept calls from any thread.
-unsafe impl Send for Network {}
-unsafe impl Sync for Network {}
-
-impl Network {
-    /// An address written out involves no resolver, and is judged when the guest connects to it.
-    pub fn may_resolve(&self, name: &str) -> bool {
-        let is_address = || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
-        self.enabled && (!self.restricted || is_address() || (self.may_resolve)(self.policy, name.as_bytes().into()))
+impl NetworkTable {
+    /// The lookup is under way when this returns.
+    pub fn look_up(self, name: &str) -> BoxFuture<'static, Addresses> {
+        let name = name.trim_matches(['[', ']']).to_owned();
+        let may_block = self.enabled && name.parse::<IpAddr>().is_err();
+        let look_up = move || {
+            let mut found = Vec::new();
+            let mut receive = |address: Address| found.push(Ipv6Addr::from(address.octets).to_canonical());
+            let status = Sink::lend(&mut receive, |sink| (self.look_up)(self.object, name.as_str().into(), sink));
+            if status == LookupStatus::Found { Ok(found) } else { Err(status) }
+        };
+        if may_block { wasmtime_wasi::runtime::spawn_blocking(look_up).boxed() } else { ready(look_up()).boxed() }
     }
 
-    pub fn resolved(&self, name: &str, address: IpAddr) {
-        (self.resolved)(self.policy, name.as_bytes().into(), &as_ipv6(address));
-    }
-
-    /// `name` is empty for a socket, which knows only the address.
     pub fn may_connect(&self, name: &str, to: SocketAddr) -> bool {
-        !self.restricted || (self.may_connect)(self.policy, name.as_bytes().into(), &as_ipv6(to.ip()), to.port())
+        let octets = match to.ip() {
+            IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+            IpAddr::V6(address) => address.octets(),
+        };
+        (self.may_connect)(self.object, name.into(), Address { octets }, to.port())
     }
 
     pub fn sockets(self) -> WasiSocketsCtx {
         let mut builder = WasiCtx::builder();
-        builder.allow_tcp(self.enabled).allow_udp(self.enabled).allow_ip_name_lookup(self.enabled);
+        builder.allow_tcp(self.enabled).allow_udp(self.enabled).allow_ip_name_lookup(!self.restricted);
         builder.socket_addr_check(move |address, purpose| {
             let outgoing = matches!(purpose, SocketAddrUse::TcpConnect | SocketAddrUse::UdpSend);
-            Box::pin(std::future::ready(!outgoing || self.may_connect("", address)))
+            Box::pin(ready(!outgoing || self.may_connect("", address)))
         });
         std::mem::take(builder.build().sockets())
     }

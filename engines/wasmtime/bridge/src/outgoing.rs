@@ -1,8 +1,8 @@
 //! Sends a guest's HTTP requests. Wasmtime's own sender can neither be told which addresses are allowed nor trust a
 //! private certificate authority.
 
-use crate::host::Task;
-use crate::network::Network;
+use crate::ffi::{Milliseconds, Object, Sink, Text};
+use crate::network::{LookupStatus, NetworkTable};
 use bytes::Bytes;
 use http::uri::Scheme;
 use http::{Request, Response};
@@ -11,34 +11,42 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use rustls::{ClientConfig, RootCertStore};
-use std::path::PathBuf;
+use std::io;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::{fs, io};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
 use tokio_rustls::TlsConnector;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
-/// For a timeout that the guest does not set, as in Wasmtime.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+pub type Task<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ClientSpec {
+    /// For each that the guest does not set.
+    timeout: Milliseconds,
+    object: Object,
+    /// PEM files' contents, to trust beside the built-in roots. It is asked once, at the first HTTPS request.
+    certificates: extern "C" fn(Object, Sink<Text>),
+}
+
 pub struct Client {
-    pub network: Network,
-    /// Files, and folders of files. Any may be missing.
-    certificates: Vec<String>,
+    network: NetworkTable,
+    spec: ClientSpec,
     tls: OnceLock<TlsConnector>,
 }
 
 impl Client {
-    pub fn new(network: Network, certificates: Vec<String>) -> Self {
-        Self { network, certificates, tls: OnceLock::new() }
+    pub fn new(network: NetworkTable, spec: ClientSpec) -> Self {
+        Self { network, spec, tls: OnceLock::new() }
     }
 
     /// Returns the response, and the task that must run for its body to arrive.
@@ -47,7 +55,8 @@ impl Client {
         mut request: Request<WasiBody>,
         options: RequestOptions,
     ) -> Result<(Response<WasiBody>, Task<()>), Error> {
-        let connecting = timeout(options.connect_timeout.unwrap_or(DEFAULT_TIMEOUT), self.connect(request.uri()));
+        let usual = self.spec.timeout.get();
+        let connecting = timeout(options.connect_timeout.unwrap_or(usual), self.connect(request.uri()));
         let stream = connecting.await.map_err(|_| Error::ConnectionTimeout)??;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         let connection = wasmtime_wasi::runtime::spawn(connection);
@@ -56,9 +65,9 @@ impl Client {
         let (path, query) = (request.uri().path(), request.uri().query());
         let target = query.map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
         *request.uri_mut() = target.parse().map_err(|_| Error::HttpRequestUriInvalid)?;
-        let sending = timeout(options.first_byte_timeout.unwrap_or(DEFAULT_TIMEOUT), sender.send_request(request));
+        let sending = timeout(options.first_byte_timeout.unwrap_or(usual), sender.send_request(request));
         let response = sending.await.map_err(|_| Error::ConnectionReadTimeout)??;
-        let patience = options.between_bytes_timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let patience = options.between_bytes_timeout.unwrap_or(usual);
         let response = response.map(|body| TimedBody { body, patience, timer: None }.boxed_unsync());
         Ok((response, Box::new(async { Ok(connection.await?) })))
     }
@@ -75,11 +84,11 @@ impl Client {
 
     /// Connects to the very addresses that were checked, so a second answer from DNS cannot change them.
     async fn connect_tcp(&self, host: &str, port: u16) -> Result<TcpStream, Error> {
-        if !self.network.may_resolve(host) {
-            return Err(Error::HttpRequestDenied);
-        }
-        let found = lookup_host((host, port)).await;
-        let found = found.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
+        let found = self.network.look_up(host).await.map_err(|status| match status {
+            LookupStatus::Denied => Error::HttpRequestDenied,
+            _ => Error::DnsError { rcode: Some(format!("{status:?}")), info_code: None },
+        })?;
+        let found = found.into_iter().map(|address| SocketAddr::new(address, port));
         let allowed: Vec<_> = found.filter(|&address| self.network.may_connect(host, address)).collect();
         if allowed.is_empty() {
             return Err(Error::HttpRequestDenied);
@@ -91,16 +100,10 @@ impl Client {
 
     fn connector(&self) -> TlsConnector {
         let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() };
-        for path in &self.certificates {
-            let files: Vec<PathBuf> = match fs::read_dir(path) {
-                Ok(folder) => folder.flatten().map(|entry| entry.path()).collect(),
-                Err(_) => vec![path.into()],
-            };
-            for contents in files.iter().filter(|file| file.is_file()).flat_map(fs::read) {
-                let pem = contents.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&contents);
-                roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).map_while(Result::ok));
-            }
-        }
+        let mut trust = |pem: Text| {
+            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.bytes()).map_while(Result::ok));
+        };
+        Sink::lend(&mut trust, |sink| (self.spec.certificates)(self.spec.object, sink));
         #[expect(deprecated, reason = "ring, which Wasmtime builds with, has no post-quantum key exchange")]
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let builder = builder.with_safe_default_protocol_versions().expect("ring supports the default versions");

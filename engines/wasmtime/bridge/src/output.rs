@@ -16,15 +16,15 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 pub struct Output(RawFd);
 
 impl Output {
-    pub const STDOUT: Self = Self(1);
-    pub const STDERR: Self = Self(2);
+    pub(crate) const STDOUT: Self = Self(1);
+    pub(crate) const STDERR: Self = Self(2);
 
     fn file(self) -> ManuallyDrop<File> {
         // SAFETY: the standard descriptors stay open, and this never closes them.
         ManuallyDrop::new(unsafe { File::from_raw_fd(self.0) })
     }
 
-    pub fn write_all(self, bytes: &[u8]) -> io::Result<()> {
+    fn write_all(self, bytes: &[u8]) -> io::Result<()> {
         self.file().write_all(bytes)
     }
 }

@@ -1,96 +1,74 @@
-//! What a connection is waiting for, and so how long it may stay quiet. Time that a guest takes is never held against
-//! its client.
+//! The table of ConnectionClock, which hears what a connection does and says how long it may stay quiet.
 
-use super::Settings;
-use std::sync::{Arc, Mutex, MutexGuard};
-use tokio::time::Instant;
+use crate::ffi::{Milliseconds, Object};
+use std::sync::Arc;
 
-struct State {
-    requests: usize,
-    /// Bodies that wait for the client to send or to take more.
-    stalls: usize,
-    write_blocked: bool,
-    progress: Instant,
-    /// When the first byte of an unfinished request head came.
-    head: Option<Instant>,
-    /// None before the first request.
-    http2: Option<bool>,
+#[repr(u8)]
+pub enum ConnectionEvent {
+    Read,
+    Http2Preface,
+    Written,
+    WriteBlocked,
+    Http1Request,
+    Http2Request,
+    /// Its response's body has ended too.
+    RequestEnded,
+    /// A body starts to wait for the client, to send or to take more.
+    BodyStalled,
+    BodyResumed,
 }
 
-#[derive(Clone)]
-pub struct Activity(Arc<Mutex<State>>);
+#[repr(C)]
+pub struct Patience {
+    pub expired: bool,
+    /// It has requests in flight.
+    pub busy: bool,
+    pub http2: bool,
+    /// When to ask again.
+    pub wait: Milliseconds,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ClockTable {
+    object: Object,
+    open: extern "C" fn(Object) -> Object,
+    note: extern "C" fn(clock: Object, ConnectionEvent),
+    check: extern "C" fn(clock: Object, closing: bool) -> Patience,
+    close: extern "C" fn(clock: Object),
+}
+
+pub struct Activity {
+    table: &'static ClockTable,
+    clock: Object,
+}
 
 impl Activity {
-    pub fn new() -> Self {
-        let progress = Instant::now();
-        Self(Arc::new(Mutex::new(State {
-            requests: 0,
-            stalls: 0,
-            write_blocked: false,
-            progress,
-            head: None,
-            http2: None,
-        })))
+    pub fn new(table: &'static ClockTable) -> Arc<Self> {
+        Arc::new(Self { table, clock: (table.open)(table.object) })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+    pub fn note(&self, event: ConnectionEvent) {
+        (self.table.note)(self.clock, event);
     }
 
-    pub fn is_http2(&self) -> bool {
-        self.state().http2 == Some(true)
+    pub fn check(&self, closing: bool) -> Patience {
+        (self.table.check)(self.clock, closing)
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.state().requests > 0
-    }
-
-    /// None while nothing is expected of the client.
-    pub fn deadline(&self, settings: &Settings, closing: bool) -> Option<Instant> {
-        let state = self.state();
-        let (since, allowed) = match (state.requests, state.head) {
-            _ if state.write_blocked => (state.progress, settings.idle_timeout),
-            (1.., _) if state.stalls > 0 => (state.progress, settings.idle_timeout),
-            (1.., _) => return None,
-            (0, Some(started)) => (started, settings.header_timeout),
-            // A client that was just active may be sending its next request, which closing at once would lose.
-            _ if closing => (state.progress, settings.linger),
-            _ if state.http2.is_none() => (state.progress, settings.header_timeout),
-            _ => (state.progress, settings.idle_timeout),
-        };
-        Some(since + allowed.get())
-    }
-
-    pub fn note_read(&self) {
-        let mut state = self.state();
-        if state.requests == 0 && state.http2 != Some(true) {
-            state.head.get_or_insert_with(Instant::now);
-        }
-    }
-
-    /// The preface stands for a first request: the connection may then idle, and its pings begin no head.
-    pub fn note_http2(&self) {
-        let mut state = self.state();
-        (state.http2, state.head) = (Some(true), None);
-    }
-
-    pub fn note_write(&self, blocked: bool) {
-        let mut state = self.state();
-        if std::mem::replace(&mut state.write_blocked, blocked) != blocked {
-            state.progress = Instant::now();
-        }
-    }
-
-    pub fn begin_request(&self, http2: bool) -> InFlight {
-        let mut state = self.state();
-        state.requests += 1;
-        state.head = None;
-        state.http2 = Some(http2);
+    pub fn begin_request(self: &Arc<Self>, http2: bool) -> InFlight {
+        self.note(if http2 { ConnectionEvent::Http2Request } else { ConnectionEvent::Http1Request });
         InFlight(self.clone())
     }
 }
 
-pub struct InFlight(Activity);
+impl Drop for Activity {
+    fn drop(&mut self) {
+        (self.table.close)(self.clock);
+    }
+}
+
+pub struct InFlight(Arc<Activity>);
 
 impl InFlight {
     pub fn stall(&self) -> Stall {
@@ -100,25 +78,20 @@ impl InFlight {
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        let mut state = self.0.state();
-        state.requests -= 1;
-        state.progress = Instant::now();
+        self.0.note(ConnectionEvent::RequestEnded);
     }
 }
 
 /// Whether one body waits for the client.
 pub struct Stall {
-    activity: Activity,
+    activity: Arc<Activity>,
     stalled: bool,
 }
 
 impl Stall {
-    /// Any change counts as progress.
     pub fn set(&mut self, stalled: bool) {
         if std::mem::replace(&mut self.stalled, stalled) != stalled {
-            let mut state = self.activity.state();
-            state.stalls = if stalled { state.stalls + 1 } else { state.stalls - 1 };
-            state.progress = Instant::now();
+            self.activity.note(if stalled { ConnectionEvent::BodyStalled } else { ConnectionEvent::BodyResumed });
         }
     }
 }

@@ -1,7 +1,8 @@
-//! One client's connection, in HTTP/1.1 or cleartext HTTP/2, and its timeouts.
+//! One client's connection, in HTTP/1.1 or cleartext HTTP/2.
 
-use super::activity::Activity;
-use super::{Server, exchange};
+use super::activity::{Activity, ConnectionEvent};
+use super::exchange;
+use super::state::Server;
 use http::header::CONNECTION;
 use http::{HeaderValue, Request, Version};
 use hyper::body::Incoming;
@@ -12,18 +13,14 @@ use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsRawFd, RawFd};
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
 
-/// How often a connection with requests in flight is looked at. Its bodies move in other tasks.
-const CHECK_INTERVAL: Duration = Duration::from_millis(500);
-
 pub async fn serve(server: &'static Server, stream: TcpStream) {
-    crate::allocator::keep_stock();
-    let (settings, fd, activity) = (&server.settings, stream.as_raw_fd(), Activity::new());
+    let (settings, fd, activity) = (&server.spec.settings, stream.as_raw_fd(), Activity::new(&server.spec.clocks));
     let service = hyper::service::service_fn(|request: Request<Incoming>| {
         let http1 = request.version() < Version::HTTP_2;
         let flight = activity.begin_request(!http1);
@@ -37,36 +34,33 @@ pub async fn serve(server: &'static Server, stream: TcpStream) {
     });
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().header_read_timeout(None).max_buf_size(settings.connection_buffer);
-    // A stream that waits in the queue must not be able to take the whole connection's window.
     builder
         .http2()
-        .max_concurrent_streams(128)
+        .max_concurrent_streams(settings.http2_streams)
         .max_send_buf_size(settings.connection_buffer)
-        .initial_stream_window_size(64 << 10)
-        .initial_connection_window_size(8 << 20);
+        .initial_stream_window_size(settings.http2_stream_window)
+        .initial_connection_window_size(settings.http2_connection_window);
     let socket = Socket { stream, activity: activity.clone(), fresh: true };
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
 
     let mut closing = server.closing.subscribe();
-    let mut timer = pin!(sleep(settings.header_timeout.get()));
+    let mut timer = pin!(sleep(activity.check(false).wait.get()));
     loop {
         let is_closing = *closing.borrow_and_update();
-        if is_closing && activity.is_http2() {
+        if is_closing && activity.check(true).http2 {
             connection.as_mut().graceful_shutdown();
         }
         // The timer is put back only once it has fired, since moving it for every request would be costly.
         let finished = poll_fn(|cx| {
             while connection.as_mut().poll(cx).is_pending() {
-                let now = Instant::now();
-                let deadline = activity.deadline(settings, is_closing);
-                let busy = activity.is_busy();
-                if deadline.is_some_and(|deadline| deadline <= now) || busy && timer.is_elapsed() && has_hung_up(fd) {
+                let patience = activity.check(is_closing);
+                if patience.expired || patience.busy && timer.is_elapsed() && has_hung_up(fd) {
                     // An HTTP/2 client learns from GOAWAY which of its requests were never started.
                     connection.as_mut().graceful_shutdown();
                     _ = connection.as_mut().poll(cx);
                     break;
                 }
-                let wake = deadline.filter(|_| !busy).unwrap_or(now + CHECK_INTERVAL);
+                let wake = Instant::now() + patience.wait.get();
                 if timer.is_elapsed() || wake < timer.deadline() {
                     timer.as_mut().reset(wake);
                 }
@@ -92,7 +86,7 @@ fn has_hung_up(fd: RawFd) -> bool {
 /// Reports the traffic on a stream.
 struct Socket {
     stream: TcpStream,
-    activity: Activity,
+    activity: Arc<Activity>,
     fresh: bool,
 }
 
@@ -100,9 +94,9 @@ impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
         if std::mem::take(&mut self.fresh) && buffer.filled().starts_with(b"PRI * HTTP/2") {
-            self.activity.note_http2();
+            self.activity.note(ConnectionEvent::Http2Preface);
         }
-        self.activity.note_read();
+        self.activity.note(ConnectionEvent::Read);
         Poll::Ready(Ok(()))
     }
 }
@@ -118,7 +112,7 @@ impl AsyncWrite for Socket {
         pieces: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let polled = Pin::new(&mut self.stream).poll_write_vectored(cx, pieces);
-        self.activity.note_write(polled.is_pending());
+        self.activity.note(if polled.is_pending() { ConnectionEvent::WriteBlocked } else { ConnectionEvent::Written });
         polled
     }
 

@@ -1,10 +1,8 @@
 //! One request, from its head to the end of its response and of the guest's work.
 
-use super::Server;
 use super::activity::{InFlight, Stall};
-use super::budget::Overloaded;
-use super::instances::Turn;
-use crate::output::Output;
+use super::state::{Failure, Server};
+use crate::admission::{Overloaded, Turn};
 use bytes::Bytes;
 use futures::channel::oneshot;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, RETRY_AFTER};
@@ -59,7 +57,7 @@ async fn call_guest(
 ) -> Result<(Response<WasiBody>, Arc<Turn>), StatusCode> {
     *request.uri_mut() = absolute_uri(&request).ok_or(StatusCode::BAD_REQUEST)?;
     let id = server.next_request.fetch_add(1, Ordering::Relaxed);
-    let label = Label { id, method: request.method().clone(), uri: request.uri().clone() };
+    let label = Label { server, id, method: request.method().clone(), uri: request.uri().clone() };
     let lease = server.instances.lease(id).await.map_err(|Overloaded| StatusCode::SERVICE_UNAVAILABLE)?;
     let turn = lease.turn.clone();
 
@@ -86,7 +84,7 @@ async fn call_guest(
     tokio::spawn(async move {
         let abandoned = async {
             delivery.await.ok()?;
-            tokio::time::sleep(server.settings.idle_timeout.get()).await;
+            tokio::time::sleep(server.spec.settings.afterwork.get()).await;
             Some(format_err!("the handler was still running at http_idle_timeout after its response"))
         };
         let error = tokio::select! {
@@ -132,21 +130,23 @@ fn refusal(status: StatusCode) -> Response<WasiBody> {
 }
 
 struct Label {
+    server: &'static Server,
     id: u64,
     method: Method,
     uri: Uri,
 }
 
 impl Label {
-    /// Writes one line to the container's log. It leaves out the query, which may hold secrets.
     fn fail(&self, error: &wasmtime::Error) -> StatusCode {
-        let Self { id, method, uri } = self;
-        let mut entry = format!("request {id} ({method} {}) failed: {}", uri.path(), error.root_cause());
-        if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
-            entry = format!("{entry}; {backtrace}");
-        }
-        let words: Vec<_> = entry.split(|c: char| c.is_control() || c == ' ').filter(|word| !word.is_empty()).collect();
-        _ = Output::STDERR.write_all((words.join(" ") + "\n").as_bytes());
+        let cause = error.root_cause().to_string();
+        let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
+        (self.server.spec.report)(&Failure {
+            request: self.id,
+            method: self.method.as_str().into(),
+            path: self.uri.path().into(),
+            cause: cause.as_str().into(),
+            backtrace: backtrace.as_str().into(),
+        });
         if error.is::<Overloaded>() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR }
     }
 }

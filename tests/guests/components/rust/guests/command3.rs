@@ -1,4 +1,4 @@
-//! A WASI 0.3 command that prints its arguments, and fails if one is `fail`.
+//! A WASI 0.3 command that prints its arguments, and fails if one is `fail`. After `exit` it exits with 7.
 
 struct Command;
 wasip3::cli::command::export!(Command);
@@ -11,6 +11,9 @@ impl wasip3::exports::cli::run::Guest for Command {
         writer.write_all(arguments[1..].join(" ").into()).await;
         drop(writer);
         written.await.unwrap();
+        if arguments.iter().any(|argument| argument == "exit") {
+            wasip3::cli::exit::exit_with_code(7);
+        }
         if arguments.iter().any(|argument| argument == "fail") { Err(()) } else { Ok(()) }
     }
 }

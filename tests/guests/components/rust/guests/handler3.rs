@@ -47,6 +47,9 @@ impl wasip3::exports::http::handler::Guest for Handler {
                 });
                 Ok(text("answered".into()))
             }
+            "file" => Ok(text(guests::files::p3::perform(argument).await)),
+            "cwd" => Ok(text(wasip3::cli::environment::get_initial_cwd().unwrap_or_default())),
+            "random" => Ok(text(wasip3::random::random::get_random_u64().to_string())),
             "resolve" => Ok(text(format!("{:?}", resolve_addresses(argument.into()).await))),
             "fetch" => fetch(argument).await.or_else(|error| Ok(text(format!("error: {error:?}")))),
             _ => Ok(text(perform(action, argument))),

@@ -1,16 +1,17 @@
 //! What a test can ask of a guest, as a command's arguments or as a request's `/action?argument`.
 
-use crate::write_all;
+use crate::streams::{read_all, write_all};
 use std::fmt::Debug;
 use std::hint::black_box;
+use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::task::{Context, Poll, Waker};
 use wasip2::cli::{environment, exit, stderr, stdin, stdout};
 use wasip2::clocks::monotonic_clock;
 use wasip2::filesystem::preopens;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, OpenFlags, PathFlags};
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{Fields, OutgoingRequest, Scheme};
-use wasip2::io::streams::InputStream;
 use wasip2::sockets::instance_network::instance_network;
 use wasip2::sockets::network::{ErrorCode, IpAddress, IpAddressFamily, IpSocketAddress, Ipv4SocketAddress};
 use wasip2::sockets::{ip_name_lookup, tcp_create_socket, udp, udp_create_socket};
@@ -36,6 +37,12 @@ fn answer(action: &str, argument: &str) -> Answer {
         "stdin" => Ok(read_all(&stdin::get_stdin())),
         "read" => Ok(read_all(&open(argument, false)?.read_via_stream(0).map_err(describe)?)),
         "write" => open(argument, true)?.write(b"written", 0).map(|size| size.to_string()).map_err(describe),
+        "file" => match pin!(crate::files::p2::perform(argument)).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(answer) => Ok(answer),
+            Poll::Pending => unreachable!("the calls of 0.2 block"),
+        },
+        "random" => Ok(wasip2::random::random::get_random_u64().to_string()),
+        "recurse" => Ok(recurse(argument.parse().unwrap()).to_string()),
         "print" => {
             print(&format!("out {argument}\n"));
             write_all(&stderr::get_stderr(), format!("err {argument}\n").as_bytes()).map_err(describe)?;
@@ -70,6 +77,16 @@ fn answer(action: &str, argument: &str) -> Answer {
     }
 }
 
+/// Its frames are on the engine's stack alone, since it takes no local's address.
+#[inline(never)]
+fn recurse(depth: u32) -> u32 {
+    static mut DEEPEST: u32 = 0;
+    let below = if depth == 0 { 0 } else { recurse(depth - 1) + 1 };
+    // SAFETY: there is one thread. The store keeps the recursion from becoming a loop.
+    unsafe { (&raw mut DEEPEST).write_volatile(below) };
+    below
+}
+
 fn describe(error: impl Debug) -> String {
     format!("{error:?}")
 }
@@ -80,14 +97,6 @@ pub fn print(text: &str) {
 
 pub fn sleep(milliseconds: &str) {
     monotonic_clock::subscribe_duration(milliseconds.parse::<u64>().unwrap() * 1_000_000).block();
-}
-
-fn read_all(stream: &InputStream) -> String {
-    let mut bytes = Vec::new();
-    while let Ok(piece) = stream.blocking_read(1 << 16) {
-        bytes.extend(piece);
-    }
-    String::from_utf8_lossy(&bytes).into()
 }
 
 fn open(path: &str, write: bool) -> Result<Descriptor, String> {

@@ -1,0 +1,20 @@
+// The tables of functions through which the bridge reaches the classes that decide. Each object must live until the
+// process ends.
+#pragma once
+
+#include "admission.h"
+#include "bridge.h"
+#include "certificates.h"
+#include "component_files.h"
+#include "connection_clock.h"
+#include "wherry/network_policy.h"
+
+namespace wherry {
+
+bridge::FileTable table_of(ComponentFiles& files);
+bridge::NetworkTable table_of(NetworkPolicy& policy);
+bridge::ClientSpec table_of(Certificates& certificates, Duration timeout);
+bridge::AdmissionTable table_of(Admission& admission);
+bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
+
+}  // namespace wherry
