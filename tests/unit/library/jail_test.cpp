@@ -107,7 +107,7 @@ TEST(Capabilities, AreThoseThatAnExecWouldLeave) {
       R"({{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{{"names": ["getppid"], "action": "SCMP_ACT_ERRNO", "errnoRet": {}}}]}})",
       EDOM));
   const Fd proc = open_file("/proc", O_PATH);
-  drop_in_all_threads(Privileges(process, filter, proc.get()), proc.get());
+  drop_in_all_threads(Privileges(process, filter, proc.get()), proc.get(), {});
   stage = 2;
   stubborn.join();
   ::_exit(2);
