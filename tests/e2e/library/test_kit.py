@@ -2,13 +2,15 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from support import kit
-from support.deps import ROOT, shim_path
+from support.deps import ROOT, need, shim_path
+from support.projects import build_outside
 
 
 def run_kit(shim, *flags):
@@ -33,6 +35,27 @@ def test_a_shim_without_wasi_passes_what_suits_it_and_hears_of_the_rest(greeter_
         ("they are for wasmtime alone", "test_the_shim_loads_only_the_c_library"),
     ]:
         assert re.search(rf"^Left out \d+ for greeter, because {reason}\n(  .*\n)*  .*::{example}$", done.stdout, re.M)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_the_wamr_engine_builds_on_the_installed_headers_alone_and_passes(tmp_path):
+    engines, project = ROOT / "engines", tmp_path / "project"
+    shutil.copytree(engines / "wamr", project / "wamr")
+    assert sum(len(path.read_text().splitlines()) for path in (project / "wamr").iterdir()) <= 300
+    # Only the declarations of the other engines' options, which it accepts.
+    for header in engines / "shipped_options.h", *engines.glob("*/options.h"):
+        copy = project / header.relative_to(engines)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(header, copy)
+    (project / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(outside LANGUAGES C CXX)\n"
+        "find_package(wherry REQUIRED)\nadd_subdirectory(wamr)\n"
+    )
+    done = run_kit(build_outside(project, tmp_path, need("wamr")) / "containerd-shim-wamr-v1")
+    assert passed(done) >= 300
+    reasons = set(re.findall(r"^Left out \d+ for wamr, because (.*)", done.stdout, re.M))
+    assert {reason for reason in reasons if not reason.endswith(" alone")} == {kit.COMPILER, kit.BACKGROUND, kit.TOOL}
 
 
 def test_a_shim_that_misbehaves_fails(bare_shim):

@@ -19,9 +19,11 @@ from support import deps
 
 # What a test may need, and what to say of a shim that lacks it.
 WASI = "it does not provide WASI preview 1"
+LIBRARY_WASI = "its WASI lacks wasi_unstable, and so is not the library's"
 COMPILER = "it compiles nothing"
 BACKGROUND = "it does not compile in the background"
 PREOPENS = "it does not enforce preopens"
+NETWORK = "it does not enforce network"
 ALLOWED_HOSTS = "it does not enforce allowed_hosts"
 TOOL = "they need a build of the wherry tool"
 
@@ -43,8 +45,15 @@ NEEDS: dict[str, set[str]] = {
     "behaviour/test_options.py::test_cri_passes_*": {WASI, PREOPENS},
     "behaviour/test_pods.py::*pause*": set(),
     "behaviour/test_task_api.py::test_the_shim_*": set(),
+    "behaviour/test_wasi.py::*preopen*": {LIBRARY_WASI, PREOPENS},
+    "behaviour/test_wasi.py::test_relative_paths_*": {LIBRARY_WASI, PREOPENS},
+    "behaviour/test_wasi.py::test_network_options": {LIBRARY_WASI, NETWORK, ALLOWED_HOSTS},
+    "behaviour/test_wasi.py::*": {LIBRARY_WASI},
     "behaviour/*": {WASI},
     "cli/test_cache_commands.py::*": {COMPILER},
+    "faults/test_hostile.py::test_compiled_code_is_not_taken_as_a_module": {COMPILER},
+    "images/test_image_source.py::test_code_that_the_engine_itself_compiled_*": {COMPILER},
+    "tracing/test_tracing.py::test_the_compile_span_*": {COMPILER},
 }
 
 
@@ -55,12 +64,19 @@ def description(shim: Path) -> Any:
 
 def abilities(described: Any) -> set[str]:
     imports = [provided["name"] for provided in described["imports"] if "plugin" not in provided]
+    enforces = described["enforces"]
+
+    def provides(module: str) -> bool:
+        return any(fnmatch.fnmatchcase(module, pattern) for pattern in imports)
+
     has = {
-        WASI: any(fnmatch.fnmatchcase("wasi_snapshot_preview1", pattern) for pattern in imports),
+        WASI: provides("wasi_snapshot_preview1"),
+        LIBRARY_WASI: provides("wasi_unstable"),
         COMPILER: described["compilation"] != "none",
         BACKGROUND: described["compilation"] == "background",
-        PREOPENS: described["enforces"]["preopens"],
-        ALLOWED_HOSTS: described["enforces"]["allowed_hosts"],
+        PREOPENS: enforces["preopens"],
+        NETWORK: enforces["network"],
+        ALLOWED_HOSTS: enforces["allowed_hosts"],
         TOOL: not deps.outside_shims,
     }
     return {ability for ability, present in has.items() if present}
