@@ -41,7 +41,8 @@ std::vector<fs::path> folders_to_search(const std::string& folder) {
 Abilities read_abilities(const Json& description) {
   Abilities abilities{.runs_components = member_as<bool>(description, "runsComponents"),
                       .compiles = member(description, "compilation") != "none",
-                      .imports = {}};
+                      .imports = {},
+                      .layer_types = member_as<std::vector<std::string>>(description, "layerTypes")};
   for (const Json& import : member(description, "imports")) {
     abilities.imports.push_back({member_as<std::string>(import, "name"), member_as<std::string>(import, "plugin")});
   }

@@ -14,6 +14,7 @@ struct Abilities {
   bool runs_components = false;
   bool compiles = false;
   std::vector<ProvidedImport> imports;
+  std::vector<std::string> layer_types;
 };
 
 struct Shim {

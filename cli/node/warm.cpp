@@ -48,12 +48,24 @@ std::vector<Compiler> choose_compilers(const ContainerdConfig& config, const std
   return compilers;
 }
 
+// The shim is given only Wasm files, so it would make an entry that no container of this image looks for.
+void refuse_engines_layers(const Image& image, const Shim& shim) {
+  if (!shim.abilities || !image.has_wasm_layer()) return;
+  for (const ImageLayer& layer : image.layers) {
+    const std::string& type = layer.descriptor.media_type;
+    if (is_wasm_layer(type) || std::ranges::count(shim.abilities->layer_types, type) == 0) continue;
+    fail(Code::InvalidArgument, "{} also compiles its layer of the type {}; import the image, and warm it by its name",
+         shim.engine, type);
+  }
+}
+
 // Each list is a guest: its entry, then the components that it may be linked with.
-std::vector<std::vector<Blob>> guests_in(const std::string& path) {
+std::vector<std::vector<Blob>> guests_in(const std::string& path, const std::vector<Compiler>& compilers) {
   const Input input = read_input(path);
   if (input.wasm) return {{input.wasm->blob()}};
   std::vector<std::vector<Blob>> guests;
   for (const Image& image : input.images) {
+    for (const Compiler& compiler : compilers) refuse_engines_layers(image, compiler.shim);
     const std::vector<Content> files = wasm_files(image);
     const auto entry = files.empty() ? std::nullopt : entry_of(image, files);
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -153,7 +165,7 @@ bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
   for (std::size_t number = 0; const auto& target : request.targets) {
     const std::string label = text("[{}/{}] {}", ++number, request.targets.size(), target);
     try {
-      const auto guests = is_file(target) ? guests_in(target) : std::vector<std::vector<Blob>>();
+      const auto guests = is_file(target) ? guests_in(target, compilers) : std::vector<std::vector<Blob>>();
       for (const Compiler& compiler : compilers) {
         if (guests.empty()) Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
         for (const auto& guest : guests) Warmer(compiler, label).warm_files(guest);

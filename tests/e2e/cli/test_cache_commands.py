@@ -13,6 +13,7 @@ from support.ctr import new_id
 from support.deps import BIN, runtime_name
 from support.guests import guest, unique, wat
 from support.images import Layer, rootfs_image, wasm_image
+from support.tool import refusal, wherry
 from support.wait import wait_for
 
 
@@ -122,3 +123,15 @@ def test_interrupting_warm_ends_the_shim(tmp_path):
         warming.send_signal(signal.SIGINT)
     assert warming.returncode == 1
     assert not os.path.exists(f"/proc/{started}")
+
+
+def test_an_archive_with_an_engines_own_layer_is_not_warmed_in_vain(tmp_path):
+    shim, archive = tmp_path / "containerd-shim-novel-v1", tmp_path / "app.tar"
+    described = json.dumps({"wherry": "1", "layerTypes": ["application/wasm", "application/x.model"]})
+    shim.write_text(f"#!/bin/sh\n[ $1 != -v ] || exec echo '{described}'\necho compiled\n")
+    shim.chmod(0o755)
+    warm = "cache", "warm", "--config", os.devnull, "--shim-dir", tmp_path, "--engine", "novel", archive
+    archive.write_bytes(wasm_image(guest("probe.c"), Layer(b"notes", "application/x.notes")).archive())
+    assert "compiled for novel" in wherry(*warm)
+    archive.write_bytes(wasm_image(guest("probe.c"), Layer(b"weights", "application/x.model")).archive())
+    assert "application/x.model; import the image" in refusal(*warm)
