@@ -1,4 +1,4 @@
-"""The library knows no engine."""
+"""The library's code knows no engine. A comment may name one, as the source of a calling convention."""
 
 import re
 
@@ -17,7 +17,7 @@ def mentions(folder):
         f"{path.relative_to(ROOT)}: {line.strip()}"
         for path in files
         for line in [path.name, *path.read_text().splitlines()]
-        if names.search(line)
+        if names.search(line) and not line.lstrip().startswith("//")
     ]
 
 
