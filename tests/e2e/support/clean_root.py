@@ -22,7 +22,6 @@ for folder in run var/lib/containerd; do mount -t tmpfs tmpfs $folder; done
 mount --rbind "$2" given
 pivot_root . machine
 /given/busybox umount -l /machine
-touch /given/entered
 exec sleep infinity
 """
 
@@ -39,8 +38,10 @@ class CleanRoot:
         for name, folder in shared.items():
             host.run("mount", "--mkdir", "--bind", folder, self.given / name)
         host.daemon("root", "unshare", "--mount", "sh", "-ec", ENTER_CLEAN_ROOT, "sh", files, self.given)
-        wait_for((self.given / "entered").exists, (host.dir / "root.log").read_text)
-        (pid,) = (pid for pid, command in host.processes().items() if command == ["sleep", "infinity"])
+        (pid,) = wait_for(
+            lambda: [pid for pid, command in host.processes().items() if command == ["sleep", "infinity"]],
+            (host.dir / "root.log").read_text,
+        )
         self.path = host.proc(pid) / "root"
         search = "PATH=/usr/local/bin:/usr/bin:/usr/sbin:/given"
         self._enter: list[Arg] = ["nsenter", "-t", pid, "-m", "env", "-i", search]
