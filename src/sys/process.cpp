@@ -2,6 +2,7 @@
 
 #include <linux/sched.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -99,7 +100,11 @@ pid_t fork_into_cgroup(ExecPlan& plan, std::uint64_t flags, int cgroup_fd, int& 
   return pid;
 }
 
-int sit_still(void* /*argument*/) {
+// The parent may be killed at any time, even before this runs.
+int sit_still(void* parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A parent outside this PID namespace shows as 0.
+  if (const pid_t now = ::getppid(); now != 0 && now != *static_cast<pid_t*>(parent)) return 1;
   ::close_range(0, ~0U, 0);
   ::sleep(60);
   return 0;
@@ -176,7 +181,8 @@ Process spawn(const Command& command) {
 
 Process hold_namespaces(std::uint64_t clone_flags) {
   int pidfd = -1;
-  const pid_t pid = check(clone_child(sit_still, nullptr, clone_flags, pidfd), "create a namespace");
+  pid_t parent = ::getpid();
+  const pid_t pid = check(clone_child(sit_still, &parent, clone_flags, pidfd), "create a namespace");
   return {pid, Fd(pidfd)};
 }
 

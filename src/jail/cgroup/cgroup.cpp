@@ -219,8 +219,14 @@ std::vector<std::string> Cgroup::v1_task_files() const {
 
 std::vector<pid_t> Cgroup::processes() const {
   std::vector<pid_t> pids;
-  collect_processes(folder("freezer").value_or(hierarchies_.front().root + hierarchies_.front().path), pids);
+  const std::string usual = folder("freezer").value_or(hierarchies_.front().root + hierarchies_.front().path);
+  collect_processes(usual, pids);
+  // On a hybrid node a process starts in the v2 hierarchy, and may have children before it joins the others.
+  const auto unified = std::ranges::find(hierarchies_, "", &Hierarchy::controllers);
+  if (unified != hierarchies_.end() && unified->root + unified->path != usual)
+    collect_processes(unified->root + unified->path, pids);
   std::ranges::sort(pids);
+  pids.erase(std::ranges::unique(pids).begin(), pids.end());
   return pids;
 }
 

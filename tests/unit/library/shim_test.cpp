@@ -1,5 +1,8 @@
 #include <rapidcheck.h>
 
+#include <csignal>
+#include <thread>
+
 #include "cache/store.h"
 #include "expect.h"
 #include "rpc/frame.h"
@@ -58,6 +61,24 @@ TEST(Run, ReportsOutputStatusAndTimeOuts) {
   EXPECT_EQ(result.output, "out\nerr\n");
   EXPECT_REFUSED(run({.args = {"/bin/sleep", "60"}}, after(10ms)), "timed out");
   EXPECT_REFUSED(run({.args = {"/missing"}}, kNever), "run /missing: No such file");
+}
+
+TEST(Run, GivesACancelledCommandItsGrace) {
+  const Cancellation cancellation;
+  cancellation.cancel();
+  EXPECT_EQ(
+      run({.args = {"/bin/sh", "-c", "/bin/sleep 0.05; exit 3"}, .grace = 60s}, kNever, &cancellation).status.code, 3);
+  EXPECT_REFUSED(run({.args = {"/bin/sleep", "60"}, .grace = 10ms}, kNever, &cancellation), "killed or deleted");
+}
+
+TEST(HoldNamespaces, EndsWithItsMaker) {
+  Process holder;
+  std::thread([&] {
+    holder = hold_namespaces(0);
+    // It closes its descriptors once it has tied itself to this thread.
+    while (!std::filesystem::is_empty(text("/proc/{}/fd", holder.pid()))) std::this_thread::sleep_for(1ms);
+  }).join();
+  EXPECT_EQ(holder.reap().signal, SIGKILL);
 }
 
 TEST(Store, IgnoresATruncatedOrRenamedEntry) {
