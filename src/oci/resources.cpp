@@ -1,7 +1,5 @@
 #include "oci/resources.h"
 
-#include <algorithm>
-
 #include "oci/spec_fields.h"
 
 namespace wherry {
@@ -39,16 +37,6 @@ DeviceRule read_device_rule(const Json& json) {
 }
 
 }  // namespace
-
-void list_unknown_fields(const Json& object, std::string_view prefix, std::initializer_list<std::string_view> known,
-                         std::vector<std::string>& unknown) {
-  if (!object.is_object()) return;
-  for (const auto& [key, value] : object.items()) {
-    if (std::ranges::find(known, key) != known.end()) continue;
-    const bool has_value = !value.empty() && value != false && value != 0 && value.dump() != R"("")";
-    if (has_value) unknown.push_back(text("{}{}", prefix, key));
-  }
-}
 
 Resources read_resources(const Json& json) {
   Resources result;

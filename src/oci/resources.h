@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -61,6 +62,7 @@ struct Resources {
   std::vector<std::string> unsupported;
 };
 
+Resources read_resources(const nlohmann::json& json);
 Resources parse_resources(std::string_view document);
 
 }  // namespace wherry

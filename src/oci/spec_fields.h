@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "oci/json.h"
-#include "oci/resources.h"
 
 namespace wherry {
 
@@ -15,7 +14,5 @@ namespace wherry {
 // so anything unknown counts.
 void list_unknown_fields(const Json& object, std::string_view prefix, std::initializer_list<std::string_view> known,
                          std::vector<std::string>& unknown);
-
-Resources read_resources(const Json& json);
 
 }  // namespace wherry

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shim/container.h"
+#include "shim/task_fields.h"
 
 namespace wherry {
 namespace {

@@ -1,7 +1,7 @@
 #include "shim/task_events.h"
 
 #include "events.pb.h"
-#include "shim/replies.h"
+#include "shim/task_fields.h"
 
 namespace wherry {
 namespace {
