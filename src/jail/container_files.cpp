@@ -47,11 +47,16 @@ RootView view_of(const Spec& spec) {
 }  // namespace
 
 CommandFile find_command(const Spec& spec) {
-  return {spec.process, [&] { return ContainerFiles{view_of(spec), FileUser(spec, spec.process)}; }};
+  const FileUser user(spec, spec.process);
+  std::optional<CommandFile> command;
+  user.isolate([&] { command.emplace(spec.process, [&] { return ContainerFiles{view_of(spec), user}; }); });
+  return std::move(*command);
 }
 
-ContainerFiles files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid) {
-  return {RootView(open_file(text("/proc/{}/root", pid), O_PATH)), FileUser(spec, exec)};
+void with_files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid,
+                           const std::function<void(const ContainerFiles&)>& use) {
+  const FileUser user(spec, exec);
+  user.isolate([&] { use({RootView(open_file(text("/proc/{}/root", pid), O_PATH)), user}); });
 }
 
 }  // namespace wherry

@@ -13,6 +13,7 @@ namespace wherry {
 CommandFile find_command(const Spec& spec);
 
 // For an exec in the container whose first process is `pid`.
-ContainerFiles files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid);
+void with_files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid,
+                           const std::function<void(const ContainerFiles&)>& use);
 
 }  // namespace wherry

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <future>
 
 #include "jail/capabilities.h"
 #include "sys/fail.h"
@@ -21,8 +21,8 @@ constexpr std::uint64_t kReadingCapabilities = (1U << CAP_DAC_OVERRIDE) | (1U <<
 constexpr std::uint32_t kNoId = -1;
 constexpr std::uint32_t kStranger = kNoId - 1;
 
-// The calling thread's rights, which it has again when this ends: the thread goes on to other work. Groups and
-// capabilities are set by the raw calls, since the C library's would change every thread.
+// Changes the calling thread's rights. Groups and capabilities are set by the raw calls, since the C library's would
+// change every thread.
 class BorrowedRights {
  public:
   BorrowedRights() : own_{file_uid(), file_gid(), {}, 0} {
@@ -31,20 +31,17 @@ class BorrowedRights {
     check(::syscall(SYS_capget, &header_, sets_.data()), "read the capabilities");
     own_.capabilities = (std::uint64_t{sets_[1].effective} << 32U) | sets_[0].effective;
   }
-  BorrowedRights(const BorrowedRights&) = delete;
-  BorrowedRights& operator=(const BorrowedRights&) = delete;
 
-  ~BorrowedRights() {
-    if (!is_changed_) return;
-    if (!set_effective(own_.capabilities) || !take(own_)) std::abort();
+  bool give_back() noexcept {
+    if (!set_effective(own_.capabilities) || !take(own_)) return false;
     // The kernel turns core dumps off when an id changes.
     if (is_dumpable_) ::prctl(PR_SET_DUMPABLE, 1);
+    return true;
   }
 
   // A change of user changes the capabilities too, so they come last.
   bool take(const FileRights& rights) noexcept {
     if (::syscall(SYS_setgroups, rights.groups.size(), rights.groups.data()) != 0) return false;
-    is_changed_ = true;
     ::setfsgid(rights.gid);
     ::setfsuid(rights.uid);
     errno = EPERM;
@@ -68,7 +65,6 @@ class BorrowedRights {
   }
 
   FileRights own_;
-  bool is_changed_ = false;
   __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> sets_{};
   bool is_dumpable_ = started_dumpable();
@@ -92,6 +88,11 @@ FileRights rights_of(const Spec& spec, const ProcessSpec& process) {
   return rights;
 }
 
+// Most containers run as this root.
+bool reads_like_the_shim(const FileRights& rights) {
+  return rights.uid == 0 && rights.gid == 0 && (rights.capabilities & kReadingCapabilities) != 0;
+}
+
 }  // namespace
 
 FileUser::FileUser(const Spec& spec, const ProcessSpec& process)
@@ -105,18 +106,23 @@ bool FileUser::capabilities_reach(int file) const {
   return is_mapped(mappings_.uids, status.st_uid) && is_mapped(mappings_.gids, status.st_gid);
 }
 
+void FileUser::isolate(const std::function<void()>& lookup) const {
+  const bool keeps_its_rights = mappings_.uids.empty() && reads_like_the_shim(rights_);
+  std::async(keeps_its_rights ? std::launch::deferred : std::launch::async, lookup).get();
+}
+
 Fd FileUser::operator()(int folder, const std::string& name, int flags) const {
   FileRights rights = rights_;
   if (!capabilities_reach(folder)) rights.capabilities = 0;
-  // Most containers run as this root, who may read all that the shim may.
-  if (rights.uid == 0 && rights.gid == 0 && (rights.capabilities & kReadingCapabilities) != 0) {
-    return open_as_caller(folder, name, flags);
-  }
+  if (reads_like_the_shim(rights)) return open_as_caller(folder, name, flags);
   const std::string path = name.empty() ? fd_path(folder) : name;
 
   BorrowedRights thread;
   if (!thread.take(rights)) fail_errno("act as the container's user");
   Fd file(::openat(folder, path.c_str(), flags | O_CLOEXEC));
+  const int error = errno;
+  if (!thread.give_back()) fail_errno("stop acting as the container's user");
+  errno = error;
   if (file || (!name.empty() && (errno == ENOENT || errno == ENOTDIR))) return file;
   if (errno == EACCES) fail(Code::PermissionDenied, "open {}: permission denied", quote(path));
   fail_errno("open {} in the container", name.empty() ? "the command's file" : quote(name));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,10 @@ class FileUser {
   // `process` is the container's own, or an exec in it.
   FileUser(const Spec& spec, const ProcessSpec& process);
 
-  // An Opener.
+  // Runs `lookup` on a thread that ends with it, since a failure can leave a thread with the container's rights.
+  void isolate(const std::function<void()>& lookup) const;
+
+  // An Opener, for use inside isolate().
   Fd operator()(int folder, const std::string& name, int flags) const;
 
  private:

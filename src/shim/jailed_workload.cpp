@@ -140,11 +140,13 @@ class GuestWorkload final : public JailedWorkload {
     const ProcessSpec process = parse_exec_process(process_json, plan_.spec.process);
     if (!process.unsupported.empty())
       fail(Code::InvalidArgument, "Wherry cannot apply {} to an exec", join(process.unsupported, ", "));
-    const ContainerFiles files = files_of_running(plan_.spec, process, pid_);
-    if (wait_readable(container, Clock::now()))
-      fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
-
-    const auto other = choose_exec_source(payload_.source, plan_.spec.process, process, files, node_.engine_info);
+    std::optional<Source> other;
+    with_files_of_running(plan_.spec, process, pid_, [&](const ContainerFiles& files) {
+      // Otherwise the pid, and so the root, could be a stranger's.
+      if (wait_readable(container, Clock::now()))
+        fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
+      other = choose_exec_source(payload_.source, plan_.spec.process, process, files, node_.engine_info);
+    });
     Payload payload = other ? Payload{*other} : payload_;
     code(cancellation).supply(payload);
     connect(exec.stdio, terminal, process);
