@@ -1,6 +1,7 @@
 #include "cache/store.h"
 
 #include <algorithm>
+#include <array>
 
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -11,8 +12,11 @@
 namespace wherry {
 namespace {
 
-std::string trailer(const std::string& name, std::size_t size) {
-  return text("\nwherry1 {:020} {}", size, sha256(name));
+constexpr std::size_t kDigestSize = 64;
+
+// The content's digest follows.
+std::string trailer_start(const std::string& name, std::size_t size) {
+  return text("\nwherry2 {:020} {} ", size, sha256(name));
 }
 
 void require_private(int folder, const std::string& path) {
@@ -24,7 +28,7 @@ void require_private(int folder, const std::string& path) {
 
 }  // namespace
 
-Store::Store(const std::string& folder) {
+Store::Store(const std::string& folder, std::string vouchers) : vouchers_(std::move(vouchers)) {
   const std::string path = folder + "/entries";
   entries_ = open_if_exists(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   if (!entries_) {
@@ -38,16 +42,44 @@ std::optional<Blob> Store::find(const std::string& name) const {
   Fd file(::openat(entries_.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!file) return std::nullopt;
   const struct stat status = stat_of(file.get());
-  const std::size_t trailer_size = trailer(name, 0).size();
+  const std::size_t trailer_size = trailer_start(name, 0).size() + kDigestSize;
   if (!S_ISREG(status.st_mode) || static_cast<std::size_t>(status.st_size) < trailer_size) return std::nullopt;
   const std::size_t size = status.st_size - trailer_size;
-  if (read_at(file.get(), size, trailer_size) != trailer(name, size)) return std::nullopt;
-  ::futimens(file.get(), nullptr);
-  return Blob(file.release(), size);
+  const std::string trailer = read_at(file.get(), size, trailer_size);
+  if (!trailer.starts_with(trailer_start(name, size))) return std::nullopt;
+  const Blob content(file.release(), size);
+  if (!is_vouched_for(name, status.st_mtim) && !trailer.ends_with(sha256(content))) {
+    log(LogLevel::Warn, text("the cache's entry {} is damaged", name));
+    return std::nullopt;
+  }
+  note_use(name, content.fd());
+  return content;
+}
+
+bool Store::is_vouched_for(const std::string& name, const timespec& modified) const {
+  struct stat voucher{};
+  return ::stat(text("{}/{}", vouchers_, name).c_str(), &voucher) == 0 && voucher.st_mtim.tv_sec == modified.tv_sec &&
+         voucher.st_mtim.tv_nsec == modified.tv_nsec;
+}
+
+// The kernel's own "now" moves in ticks, so a write just after this could have the same one. If anything here fails,
+// the entry is merely hashed again.
+void Store::note_use(const std::string& name, int entry) const {
+  std::array<timespec, 2> times{};
+  ::clock_gettime(CLOCK_REALTIME, times.data());
+  times[1] = times[0];
+  ::futimens(entry, times.data());
+  times[1] = stat_of(entry).st_mtim;
+
+  const std::string voucher = text("{}/{}", vouchers_, name);
+  if (::utimensat(AT_FDCWD, voucher.c_str(), times.data(), 0) == 0) return;
+  for (const std::string& folder : {vouchers_.substr(0, vouchers_.rfind('/')), vouchers_})
+    ::mkdir(folder.c_str(), 0700);
+  ::futimens(Fd(::open(voucher.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).get(), times.data());
 }
 
 void Store::publish(const std::string& name, const Blob& content, std::uint64_t capacity) const {
-  const std::string ending = trailer(name, content.size());
+  const std::string ending = trailer_start(name, content.size()) + sha256(content);
   const std::uint64_t size = content.size() + ending.size();
   if (size > capacity) fail(Code::ResourceExhausted, "its {} bytes exceed cache_size", size);
   remove(name);
@@ -59,11 +91,13 @@ void Store::publish(const std::string& name, const Blob& content, std::uint64_t 
   copy_bytes(content.fd(), draft.fd(), content.size());
   write_all(draft.fd(), ending, name);
   check(::fdatasync(draft.fd()), "sync {}", name);
+  note_use(name, draft.fd());
   draft.commit();
 }
 
 void Store::remove(const std::string& name) const {
   if (::unlinkat(entries_.get(), name.c_str(), 0) != 0 && errno != ENOENT) fail_errno("remove {}", name);
+  ::unlink(text("{}/{}", vouchers_, name).c_str());
 }
 
 std::vector<Store::Entry> Store::list() const {

@@ -1,5 +1,8 @@
 // The folder of compiled code. An entry appears whole or not at all, also across a power cut, and never changes.
-// Entries are files under `entries/`: the content, then a trailer that repeats its size and name.
+// Entries are files under `entries/`: the content, then a trailer with its size, its name and its digest.
+//
+// An entry is hashed at its first use after each boot and after each change to its file. In between, an empty file of
+// the same name and time in a folder under /run vouches for it.
 #pragma once
 
 #include <chrono>
@@ -8,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "cache/locks.h"
 #include "wherry/blob.h"
 #include "wherry/fd.h"
 
@@ -16,9 +20,9 @@ namespace wherry {
 class Store {
  public:
   // Opens or creates the folder, which must belong to this user and be writable by no other.
-  explicit Store(const std::string& folder);
+  explicit Store(const std::string& folder, std::string vouchers = std::string(kRunFolder) + "/sound");
 
-  // Unset when missing or truncated. Counts as a use.
+  // Unset when missing or damaged. Counts as a use.
   std::optional<Blob> find(const std::string& name) const;
 
   // Makes room within `capacity` first.
@@ -38,7 +42,11 @@ class Store {
   std::vector<Entry> prune(std::uint64_t capacity) const;
 
  private:
+  bool is_vouched_for(const std::string& name, const timespec& modified) const;
+  void note_use(const std::string& name, int entry) const;
+
   Fd entries_;
+  std::string vouchers_;
 };
 
 // Unset, with a warning in the log, when the folder cannot be used: that must never fail a start.

@@ -122,6 +122,18 @@ def test_a_damaged_entry_is_compiled_again(cache, damage):
 
 
 @wasmtime_only
+def test_each_damaged_page_of_an_entry_leads_to_a_right_result(cache):
+    module = new_module()
+    cache.run(module)
+    (entry,) = cache.entries()
+    for offset in range(0, entry.stat().st_size, 4096):
+        with entry.open("r+b") as file:
+            file.seek(offset)
+            file.write(b"\xcc" * 64)
+        assert 'msg="compiled"' in cache.run(module)
+
+
+@wasmtime_only
 def test_the_least_recently_used_entry_goes_first(cache):
     first, second, third = (new_module() for _ in range(3))
     cache.run(first)

@@ -83,7 +83,7 @@ TEST(HoldNamespaces, EndsWithItsMaker) {
 
 TEST(Store, IgnoresATruncatedOrRenamedEntry) {
   const TempFolder folder;
-  const Store store(folder.path);
+  const Store store(folder.path, folder.path + "/sound");
   for (const char* name : {"cut", "moved"}) store.publish(name, blob_of(std::string(200, 'x')), 1 << 20);
   EXPECT_EQ(as_chars(store.find("cut").value().bytes()), std::string(200, 'x'));
   std::filesystem::permissions(folder.path + "/entries/cut", std::filesystem::perms::owner_all);
@@ -93,9 +93,31 @@ TEST(Store, IgnoresATruncatedOrRenamedEntry) {
   EXPECT_FALSE(store.find("other"));
 }
 
+TEST(Store, HashesAnEntryAfterEachBootAndEachChangeButNotAtEachUse) {
+  const TempFolder folder;
+  const Store store(folder.path, folder.path + "/sound");
+  const std::string path = folder.path + "/entries/code";
+  const auto damage = [&] {
+    store.publish("code", blob_of(std::string(200, 'x')), 1 << 20);
+    EXPECT_TRUE(store.find("code"));
+    const auto used = std::filesystem::last_write_time(path);
+    std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+    write_all(open_file(path, O_WRONLY).get(), "y", "the damage");
+    return used;
+  };
+  damage();
+  EXPECT_FALSE(store.find("code"));
+
+  // As if the disk itself had done it.
+  std::filesystem::last_write_time(path, damage());
+  EXPECT_TRUE(store.find("code"));
+  std::filesystem::remove_all(folder.path + "/sound");
+  EXPECT_FALSE(store.find("code"));
+}
+
 TEST(Store, DropsTheLeastRecentlyUsed) {
   const TempFolder folder;
-  const Store store(folder.path);
+  const Store store(folder.path, folder.path + "/sound");
   const Blob content = blob_of(std::string(1000, 'x'));
   for (const auto& [name, age] : {std::pair{"used", 2h}, std::pair{"idle", 1h}}) {
     store.publish(name, content, 2500);
