@@ -12,6 +12,16 @@ from support import kit
 from support.deps import ROOT, need, shim_path
 from support.projects import build_outside
 
+OUTSIDE_PROJECT = """cmake_minimum_required(VERSION 3.25)
+project(outside LANGUAGES C CXX)
+find_package(wherry REQUIRED)
+find_package(iwasm REQUIRED)
+file(GLOB sources wamr/*.cpp)
+add_executable(containerd-shim-wamr-v1 ${sources})
+target_link_libraries(containerd-shim-wamr-v1 PRIVATE wherry::wherry wherry::wat wherry::lean iwasm::vmlib)
+install(TARGETS containerd-shim-wamr-v1)
+"""
+
 
 def run_kit(shim, *flags):
     without_a_build = os.environ | {"WHERRY_BUILD": "/nonexistent"}
@@ -48,10 +58,7 @@ def test_the_wamr_engine_builds_on_the_installed_headers_alone_and_passes(tmp_pa
         copy = project / header.relative_to(engines)
         copy.parent.mkdir(exist_ok=True)
         shutil.copy(header, copy)
-    (project / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.25)\nproject(outside LANGUAGES C CXX)\n"
-        "find_package(wherry REQUIRED)\nadd_subdirectory(wamr)\n"
-    )
+    (project / "CMakeLists.txt").write_text(OUTSIDE_PROJECT)
     done = run_kit(build_outside(project, tmp_path, need("wamr")) / "containerd-shim-wamr-v1")
     assert passed(done) >= 300
     reasons = set(re.findall(r"^Left out \d+ for wamr, because (.*)", done.stdout, re.M))
