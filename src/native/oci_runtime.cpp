@@ -93,9 +93,9 @@ void OciRuntime::invoke(const Scratch& scratch, std::vector<std::string> argumen
   fail(Code::Unknown, "{} {}: {}", setup_.executable, verb, cause);
 }
 
-Process OciRuntime::launch(const Scratch& scratch, std::vector<std::string> arguments, const NativeStdio& stdio,
-                           const Cancellation* cancellation) const {
-  arguments.insert(arguments.end(), {"--pid-file", scratch.path("pid")});
+Process OciRuntime::launch(const Scratch& scratch, std::vector<std::string> arguments, const std::string& pid_file,
+                           const NativeStdio& stdio, const Cancellation* cancellation) const {
+  arguments.insert(arguments.end(), {"--pid-file", pid_file});
   const Fd folder = open_file(scratch.path(""), O_PATH);
   Fd listener;
   if (stdio.console != nullptr) {
@@ -108,7 +108,7 @@ Process OciRuntime::launch(const Scratch& scratch, std::vector<std::string> argu
   std::ranges::replace(fds, -1, null.get());
   invoke(scratch, std::move(arguments), fds, cancellation);
 
-  const auto pid = parse_number<pid_t>(trim(read_file(scratch.path("pid"))));
+  const auto pid = parse_number<pid_t>(trim(read_file(pid_file)));
   if (!pid) fail(Code::Internal, "{} wrote no process id", setup_.executable);
   Process process = Process::adopt(*pid);
   if (stdio.console != nullptr) {
@@ -127,14 +127,16 @@ Process OciRuntime::create(std::vector<std::string> flags, const NativeStdio& st
                            const Cancellation* cancellation) const {
   make_dirs(setup_.state_root, 0711);
   flags.insert(flags.begin(), {"create", "--bundle", bundle_});
-  return launch(Scratch(bundle_), std::move(flags), stdio, cancellation);
+  // Wrappers of the runtime look for this file where runc's shim has it.
+  return launch(Scratch(bundle_), std::move(flags), bundle_ + "/init.pid", stdio, cancellation);
 }
 
 Process OciRuntime::exec(const std::string& process_json, const NativeStdio& stdio,
                          const Cancellation* cancellation) const {
   const Scratch scratch(bundle_);
   publish_file(scratch.path("process"), process_json, 0600);
-  return launch(scratch, {"exec", "--detach", "--process", scratch.path("process")}, stdio, cancellation);
+  return launch(scratch, {"exec", "--detach", "--process", scratch.path("process")}, scratch.path("pid"), stdio,
+                cancellation);
 }
 
 void OciRuntime::start(const Cancellation* cancellation) const {

@@ -46,8 +46,8 @@ class OciRuntime {
   class Scratch;
   void invoke(const Scratch& scratch, std::vector<std::string> arguments, std::vector<int> fds,
               const Cancellation* cancellation) const;
-  Process launch(const Scratch& scratch, std::vector<std::string> arguments, const NativeStdio& stdio,
-                 const Cancellation* cancellation) const;
+  Process launch(const Scratch& scratch, std::vector<std::string> arguments, const std::string& pid_file,
+                 const NativeStdio& stdio, const Cancellation* cancellation) const;
 
   Setup setup_;
   std::string id_;

@@ -2,10 +2,22 @@
 
 #include <csignal>
 
+#include "oci/json.h"
 #include "shim/create.h"
 #include "sys/files.h"
 
 namespace wherry {
+namespace {
+
+// Clients ask for an exec's terminal in the request, and often copy the process from the container's.
+std::string with_terminal(const std::string& process_json, bool terminal) {
+  Json process = parse_json(process_json, "the exec's process");
+  if (!process.is_object() || member_as<bool>(process, "terminal") == terminal) return process_json;
+  process["terminal"] = terminal;
+  return process.dump();
+}
+
+}  // namespace
 
 std::shared_ptr<Task> Execs::find(const std::string& exec_id) const {
   const auto exec = execs_.find(exec_id);
@@ -42,7 +54,8 @@ Async<> Execs::start(Turn& turn, Task& exec, const Workload& workload, const Tra
   try {
     co_await exec.set_up(trace, [&](const Cancellation& cancellation) {
       launched.stdio = open_stdio(exec.uris(), exec.container_id(), node_.name_space, &cancellation);
-      workload.exec(launched, process_json, exec.uris().terminal, container.get(), cancellation);
+      const bool terminal = exec.uris().terminal;
+      workload.exec(launched, with_terminal(process_json, terminal), terminal, container.get(), cancellation);
     });
     exec.adopt(std::move(launched), first_.signal_sender());
   } catch (...) {

@@ -131,3 +131,12 @@ def test_a_native_exec_that_cannot_start_is_named_and_can_be_deleted(tasks):
 def test_an_exec_that_never_started_is_deleted_with_status_0(tasks, program):
     deleted = tasks.idle(program).add_exec(program, "exit", "6").delete()
     assert (deleted.pid, deleted.exit_status) == (0, 0)
+
+
+@one_engine
+@both_kinds
+@pytest.mark.parametrize("requested", [True, False])
+def test_the_request_decides_whether_an_exec_has_a_terminal(tasks, program, requested):
+    extra = tasks.idle(program).exec(program, "tty", terminal=not requested, request={"terminal": requested})
+    assert extra.wait() == 0
+    assert (extra.stdout.all() == "terminal\r\n") == requested

@@ -24,7 +24,7 @@ def test_root_holds_the_state_of_a_native_container(tasks, host):
     task = with_options(tasks.bundle(NATIVE, "idle"), root=str(root))
     task.create()
     state = host.run("runc", "--root", root / "default", "state", task.id).stdout
-    assert json.loads(state)["pid"] == task.pid
+    assert json.loads(state)["pid"] == task.pid == int((task.bundle / "init.pid").read_text())
     task.delete()
     assert list((root / "default").iterdir()) == []
 

@@ -159,15 +159,16 @@ class Task(Process):
             **{"id": self.id, "bundle": str(self.bundle), "options": self.options, **streams, **fields}
         ).pid
 
-    def add_exec(self, *args: str, **changes: Any) -> Process:
-        """`changes` go into the process's spec."""
+    def add_exec(self, *args: str, request: Mapping[str, Any] | None = None, **changes: Any) -> Process:
+        """`changes` go into the process's spec, and `request` into the call."""
         exec_id = new_id()
         (self.bundle / exec_id).mkdir()
         process = Process(self.id, exec_id, self.bundle / exec_id)
         process.api = self.api
         self._execs.append(process)
         spec = self.spec["process"] | {"args": args, "terminal": False} | changes
-        self.api.Exec(**process.ids, spec=json_any("Process", spec), **process._streams(spec["terminal"]))
+        fields = {**process._streams(spec["terminal"]), **(request or {})}
+        self.api.Exec(**process.ids, spec=json_any("Process", spec), **fields)
         return process
 
     def exec(self, *args: str, **changes: Any) -> Process:
