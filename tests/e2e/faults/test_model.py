@@ -60,7 +60,11 @@ def after_container_call(state, call, code, reported):
             return only_if(status != STOPPED, state._replace(killed=True))
         return only_if(code == NOT_FOUND and (status == STOPPED or killed), state)
     if call == "Delete":
-        return only_if(code == OK, State(GONE)) if status == STOPPED else only_if(status != CREATED and code in REFUSED, state)
+        return (
+            only_if(code == OK, State(GONE))
+            if status == STOPPED
+            else only_if(status != CREATED and code in REFUSED, state)
+        )
     if (call, status) in MOVES:
         if code == OK:
             return only_if(call != "Pause" or state.exec != LAUNCHING, state._replace(status=MOVES[call, status]))
@@ -151,15 +155,17 @@ def send(task, call):
     return call, (OK, reply.status if method == "State" else None)
 
 
-def exercise(task, chance):
+def exercise(task, chance, opening):
+    """`opening` are calls to make one by one, before the random ones."""
     task.create()
     states, history = {State(CREATED)}, []
     weights = CALLS | EXEC_CALLS
     with ThreadPoolExecutor(5) as pool:
         waiting = pool.submit(task.api.Wait, id=task.id)
         try:
-            for _ in range(40):
+            for number in range(40):
                 calls = chance.choices(list(weights), list(weights.values()), k=chance.randint(1, 4))
+                calls = opening[number : number + 1] or calls
                 history.append(list(pool.map(lambda call: send(task, call), calls)))
                 before, states = states, after_round(states, history[-1])
                 assert states, f"from {before}, no order explains the last of {history}"
@@ -182,7 +188,8 @@ def test_concurrent_calls_follow_the_model(tasks, seed):
     bundles = [tasks.bundle(program, "idle", pod="p") for program in [PROBE] * 5 + [NATIVE]]
     with ThreadPoolExecutor(3) as pool:
         chances = [random.Random(f"{seed} {number}") for number in range(len(bundles))]
-        succeeded = list(pool.map(exercise, bundles, chances))
+        openings = itertools.cycle([[], ["Exec"], ["Exec", "StartExec"]])
+        succeeded = list(pool.map(exercise, bundles, chances, openings))
     for task, calls in zip(bundles, succeeded, strict=True):
         topics = tasks.events.topics(task.id)
         assert (topics[0], topics[-1]) == ("create", "delete")
