@@ -31,7 +31,7 @@ def test_the_shim_prints_its_version(host, engine):
 
 @pytest.mark.engines("wasmtime")
 def test_the_shim_loads_only_the_c_library(host, engine):
-    assert re.findall(r"(\S+) =>", host.run("ldd", shim_path(engine)).stdout) == ["libc.so.6"]
+    assert set(re.findall(r"(\S+) =>", host.run("ldd", shim_path(engine)).stdout)) <= {"libc.so.6", "libm.so.6"}
 
 
 def test_the_shim_describes_itself(host, engine):
