@@ -82,7 +82,9 @@ struct CompileJob {
 
 // What the jail must provide for the engine's sake.
 struct Needs {
-  bool cpu_info = false;    // /proc/cpuinfo and /sys/devices/system/cpu, read-only.
+  // For native plugins: /proc/cpuinfo and /sys/devices/system/cpu, read-only. Since nothing watches their paths, a
+  // container that could receive a procfs from the host is then refused.
+  bool cpu_info = false;
   bool blob_paths = false;  // Blob::path() resolves in load(), which then has a thread of its own and no other files.
   // The same without a thread, for a library that takes a relative path: load() has another working directory.
   bool relative_blob_paths = false;

@@ -10,13 +10,13 @@
 
 namespace wherry {
 
-Container::Container(Node& node, Children& children, Events& events, const pb::CreateRequest& request)
-    : node_(node),
+Container::Container(Pod& pod, Children& children, Events& events, const pb::CreateRequest& request)
+    : pod_(pod),
       children_(children),
       events_(events),
       bundle_(request.bundle()),
       first_(std::make_shared<Task>(children, request.id(), "", stdio_uris(request))),
-      execs_(node, children, events_, *first_),
+      execs_(pod, children, events_, *first_),
       calls_(children.loop()),
       host_mount_(children.loop()) {}
 
@@ -59,7 +59,7 @@ Async<> Container::create(const pb::CreateRequest& request, const TraceContext& 
   std::exception_ptr failure;
   try {
     co_await first_->set_up(
-        trace, [&](const Cancellation& cancellation) { created = create_container(node_, request, cancellation); });
+        trace, [&](const Cancellation& cancellation) { created = create_container(pod_, request, cancellation); });
     oom_ = OomWatch::begin(children_.loop(), created.workload->cgroup(), [this] { events_.out_of_memory(*first_); });
     first_->adopt(std::move(created.first), created.signal_sender);
   } catch (...) {

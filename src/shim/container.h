@@ -16,7 +16,7 @@ namespace wherry {
 
 class Container : public std::enable_shared_from_this<Container> {
  public:
-  Container(Node& node, Children& children, Events& events, const pb::CreateRequest& request);
+  Container(Pod& pod, Children& children, Events& events, const pb::CreateRequest& request);
 
   // An empty `exec_id` names the first task.
   std::shared_ptr<Task> task(const std::string& exec_id) const;
@@ -48,7 +48,7 @@ class Container : public std::enable_shared_from_this<Container> {
   static Async<> release_host_mount(std::shared_ptr<Container> self, Turn unmounting);
   static Async<> watch(std::shared_ptr<Container> self, std::shared_ptr<Task> task);
 
-  Node& node_;
+  Pod& pod_;
   Children& children_;
   TaskEvents events_;
   const std::string bundle_;

@@ -23,28 +23,28 @@ std::string options_text(const pb::Any& options) {
   return given.config_path().empty() ? given.config_body() : read_file(given.config_path(), kMaxOptionsSize);
 }
 
-Settings read_settings(const Node& node, const pb::CreateRequest& request, const Spec& spec,
+Settings read_settings(const Pod& pod, const pb::CreateRequest& request, const Spec& spec,
                        const Cancellation& cancellation) {
   const auto runc = runc_options(request.options());
-  if (!runc) return {node.engine_info, options_text(request.options()), spec.annotations};
+  if (!runc) return {pod.engine_info, options_text(request.options()), spec.annotations};
   // A task's options hide the runtime's, which still hold: they may be what forbids native code.
-  const auto record = Containerd(node.containerd_address, node.name_space, &cancellation).container(request.id());
-  Settings settings(node.engine_info, record ? options_text(record->runtime().options()) : "", spec.annotations);
+  const auto record = Containerd(pod.containerd_address, pod.name_space, &cancellation).container(request.id());
+  Settings settings(pod.engine_info, record ? options_text(record->runtime().options()) : "", spec.annotations);
   settings.options.systemd_cgroup |= runc->systemd_cgroup();
   if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc->binary_name();
   return settings;
 }
 
-std::optional<Source> find_source(const Node& node, const std::string& id, const CommandFile& command,
+std::optional<Source> find_source(const Pod& pod, const std::string& id, const CommandFile& command,
                                   const Cancellation& cancellation) {
   const Span span("find source");
-  Containerd containerd(node.containerd_address, node.name_space, &cancellation);
-  return choose_source(containerd, id, command, node.engine_info);
+  Containerd containerd(pod.containerd_address, pod.name_space, &cancellation);
+  return choose_source(containerd, id, command, pod.engine_info);
 }
 
-Created build(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
+Created build(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation) {
   Spec spec = without_docker_init(read_spec(request.bundle()));
-  Settings settings = read_settings(node, request, spec, cancellation);
+  Settings settings = read_settings(pod, request, spec, cancellation);
   if (settings.options.log_level) set_log_level(*settings.options.log_level);
   const bool is_sandbox = spec.is_pod_sandbox();
   Created created;
@@ -54,31 +54,31 @@ Created build(Node& node, const pb::CreateRequest& request, const Cancellation& 
 
   mount_rootfs(request, &cancellation);
   if (is_sandbox) {
-    created.workload = make_pause_workload(node, std::move(blueprint));
+    created.workload = make_pause_workload(pod, std::move(blueprint));
   } else if (const CommandFile command = find_command(blueprint.spec); !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
-    created.workload = make_jailed_workload(node, std::move(blueprint), [&, command] {
-      return find_source(node, request.id(), command, cancellation).value();
+    created.workload = make_jailed_workload(pod, std::move(blueprint), [&, command] {
+      return find_source(pod, request.id(), command, cancellation).value();
     });
-  } else if (const auto source = find_source(node, request.id(), command, cancellation)) {
-    created.workload = make_jailed_workload(node, std::move(blueprint), [source] { return *source; });
+  } else if (const auto source = find_source(pod, request.id(), command, cancellation)) {
+    created.workload = make_jailed_workload(pod, std::move(blueprint), [source] { return *source; });
   } else {
     const auto runc = runc_options(request.options()).value_or(pb::RuncOptions());
-    created.workload = make_native_workload(node, std::move(blueprint), runc);
+    created.workload = make_native_workload(pod, std::move(blueprint), runc);
     created.needs_host_mount = true;
     created.signal_sender = send_signal;
   }
-  created.first.stdio = open_stdio(stdio_uris(request), request.id(), node.name_space, &cancellation);
+  created.first.stdio = open_stdio(stdio_uris(request), request.id(), pod.name_space, &cancellation);
   created.workload->create(created.first, request.terminal(), cancellation);
   return created;
 }
 
 }  // namespace
 
-Created create_container(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation) {
+Created create_container(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation) {
   if (!request.checkpoint().empty()) fail(Code::InvalidArgument, "Wherry cannot restore a container from a checkpoint");
   try {
-    return build(node, request, cancellation);
+    return build(pod, request, cancellation);
   } catch (const std::exception&) {
     try {
       destroy_container(request.bundle());

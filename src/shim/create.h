@@ -22,6 +22,6 @@ StdioUris stdio_uris(const auto& request) {
 }
 
 // Leaves nothing behind when it fails.
-Created create_container(Node& node, const pb::CreateRequest& request, const Cancellation& cancellation);
+Created create_container(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation);
 
 }  // namespace wherry

@@ -53,11 +53,11 @@ void run_daemon(const Engine& engine, const DaemonSetup& setup, Fd listener, Fd 
 
   Loop loop(1);
   Children children(loop);
-  Node node{engine, engine.info(), setup.name_space, setup.containerd_address};
+  Pod pod{engine, engine.info(), setup.name_space, setup.containerd_address};
   Events events(loop, setup.events_address, setup.name_space);
-  Tracer tracer(node.engine_info.name, setup.pod);
+  Tracer tracer(pod.engine_info.name, setup.pod);
   TtrpcServer* running = nullptr;
-  TaskService service(node, children, events, tracer.sink(), [&] {
+  TaskService service(pod, children, events, tracer.sink(), [&] {
     ::unlink(socket_path(setup.own_address).c_str());
     detach(loop, finish(*running, events, tracer));
   });

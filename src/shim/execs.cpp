@@ -53,7 +53,7 @@ Async<> Execs::start(Turn& turn, Task& exec, const Workload& workload, const Tra
   Launched launched;
   try {
     co_await exec.set_up(trace, [&](const Cancellation& cancellation) {
-      launched.stdio = open_stdio(exec.uris(), exec.container_id(), node_.name_space, &cancellation);
+      launched.stdio = open_stdio(exec.uris(), exec.container_id(), pod_.name_space, &cancellation);
       const bool terminal = exec.uris().terminal;
       workload.exec(launched, with_terminal(process_json, terminal), terminal, container.get(), cancellation);
     });

@@ -15,8 +15,8 @@ namespace wherry {
 
 class Execs {
  public:
-  Execs(const Node& node, Children& children, TaskEvents& events, const Task& first)
-      : node_(node), children_(children), events_(events), first_(first) {}
+  Execs(const Pod& pod, Children& children, TaskEvents& events, const Task& first)
+      : pod_(pod), children_(children), events_(events), first_(first) {}
 
   std::shared_ptr<Task> find(const std::string& exec_id) const;
   std::vector<std::shared_ptr<Task>> all() const;
@@ -40,7 +40,7 @@ class Execs {
     std::string process_json;  // Until it starts.
   };
 
-  const Node& node_;
+  const Pod& pod_;
   Children& children_;
   TaskEvents& events_;
   const Task& first_;

@@ -12,9 +12,9 @@
 namespace wherry {
 namespace {
 
-std::string cgroups_path_of(const Node& node, const Blueprint& blueprint) {
+std::string cgroups_path_of(const Pod& pod, const Blueprint& blueprint) {
   if (auto path = blueprint.spec.cgroups_path.value_or(""); !path.empty()) return path;
-  const std::string name = text("{}-{}", node.name_space, blueprint.id);
+  const std::string name = text("{}-{}", pod.name_space, blueprint.id);
   return (blueprint.settings.options.systemd_cgroup ? ":wherry:" : "/wherry-") + name;
 }
 
@@ -61,7 +61,7 @@ class JailedWorkload : public Workload {
   void create(Launched& first, bool terminal, const Cancellation& cancellation) final {
     connect(first.stdio, terminal, plan_.spec.process);
     cgroup_.require_unused();
-    save_record(plan_.bundle, {plan_.id, cgroups_path_of(node_, plan_), plan_.spec.hooks.contains("poststop")});
+    save_record(plan_.bundle, {plan_.id, cgroups_path_of(pod_, plan_), plan_.spec.hooks.contains("poststop")});
     ReadyJail jail = launch_first(first.stdio, cancellation);
     pid_ = jail.process.pid();
     first.process = std::move(jail.process);
@@ -89,20 +89,20 @@ class JailedWorkload : public Workload {
   const Cgroup& cgroup() const final { return cgroup_.files(); }
 
  protected:
-  JailedWorkload(Node& node, Blueprint blueprint)
-      : node_(node), plan_(std::move(blueprint)), cgroup_(cgroups_path_of(node, plan_)), limits_(plan_.spec.resources) {
+  JailedWorkload(Pod& pod, Blueprint blueprint)
+      : pod_(pod), plan_(std::move(blueprint)), cgroup_(cgroups_path_of(pod, plan_)), limits_(plan_.spec.resources) {
     check_jail_support(plan_.spec, plan_.settings.options);
   }
 
   virtual ReadyJail launch_first(const StdioFiles& stdio, const Cancellation& cancellation) = 0;
 
   JailLaunch begin_launch(const JailMode& mode, const StdioFiles& stdio, const Cancellation& cancellation) const {
-    const JailSite site{node_.executables, node_.engine_info.runner, plan_.id, plan_.bundle,
-                        plan_.spec,        plan_.settings,           cgroup_};
+    const JailSite site{pod_.executables, pod_.engine_info.runner, plan_.id, plan_.bundle,
+                        plan_.spec,       plan_.settings,          cgroup_};
     return {site, {mode, stdio.process_fds(), limits_.get()}, cancellation};
   }
 
-  Node& node_;
+  Pod& pod_;
   const Blueprint plan_;
   const ContainerCgroup cgroup_;
   pid_t pid_ = 0;
@@ -114,7 +114,7 @@ class JailedWorkload : public Workload {
 
 class PauseWorkload final : public JailedWorkload {
  public:
-  PauseWorkload(Node& node, Blueprint blueprint) : JailedWorkload(node, std::move(blueprint)) {}
+  PauseWorkload(Pod& pod, Blueprint blueprint) : JailedWorkload(pod, std::move(blueprint)) {}
 
   void exec(Launched& /*exec*/, const std::string& /*process_json*/, bool /*terminal*/, int /*container*/,
             const Cancellation& /*cancellation*/) const override {
@@ -130,9 +130,9 @@ class PauseWorkload final : public JailedWorkload {
 
 class GuestWorkload final : public JailedWorkload {
  public:
-  GuestWorkload(Node& node, Blueprint blueprint, SourceFinder find_source)
-      : JailedWorkload(node, std::move(blueprint)), find_source_(std::move(find_source)) {
-    require_enforced(node.engine_info, plan_.settings.options);
+  GuestWorkload(Pod& pod, Blueprint blueprint, SourceFinder find_source)
+      : JailedWorkload(pod, std::move(blueprint)), find_source_(std::move(find_source)) {
+    require_enforced(pod.engine_info, plan_.settings.options);
   }
 
   void exec(Launched& exec, const std::string& process_json, bool terminal, int container,
@@ -145,7 +145,7 @@ class GuestWorkload final : public JailedWorkload {
       // Otherwise the pid, and so the root, could be a stranger's.
       if (wait_readable(container, Clock::now()))
         fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
-      other = choose_exec_source(payload_.source, plan_.spec.process, process, files, node_.engine_info);
+      other = choose_exec_source(payload_.source, plan_.spec.process, process, files, pod_.engine_info);
     });
     Payload payload = other ? Payload{*other} : payload_;
     code(cancellation).supply(payload);
@@ -190,7 +190,7 @@ class GuestWorkload final : public JailedWorkload {
   }
 
   CodeSupply code(const Cancellation& cancellation) const {
-    return {node_.engine, node_.engine_info.compilation, node_.executables, plan_.settings, cancellation};
+    return {pod_.engine, pod_.engine_info.compilation, pod_.executables, plan_.settings, cancellation};
   }
 
   SourceFinder find_source_;
@@ -199,12 +199,12 @@ class GuestWorkload final : public JailedWorkload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_pause_workload(Node& node, Blueprint blueprint) {
-  return std::make_unique<PauseWorkload>(node, std::move(blueprint));
+std::unique_ptr<Workload> make_pause_workload(Pod& pod, Blueprint blueprint) {
+  return std::make_unique<PauseWorkload>(pod, std::move(blueprint));
 }
 
-std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source) {
-  return std::make_unique<GuestWorkload>(node, std::move(blueprint), std::move(find_source));
+std::unique_ptr<Workload> make_jailed_workload(Pod& pod, Blueprint blueprint, SourceFinder find_source) {
+  return std::make_unique<GuestWorkload>(pod, std::move(blueprint), std::move(find_source));
 }
 
 }  // namespace wherry

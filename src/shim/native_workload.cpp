@@ -8,7 +8,7 @@
 namespace wherry {
 namespace {
 
-Record record_of(const Node& node, const Blueprint& blueprint, const pb::RuncOptions& runc) {
+Record record_of(const Pod& pod, const Blueprint& blueprint, const pb::RuncOptions& runc) {
   const Options& options = blueprint.settings.options;
   if (!options.allow_native) {
     fail(Code::PermissionDenied,
@@ -23,7 +23,7 @@ Record record_of(const Node& node, const Blueprint& blueprint, const pb::RuncOpt
   const bool systemd = path.empty() ? options.systemd_cgroup : SystemdScope::parse(path).has_value();
   const std::string executable = find_oci_runtime(options.oci_runtime, {systemd, Cgroup::own().is_v2()});
   const std::string own_root = "/run/containerd/wherry-" + std::filesystem::path(executable).filename().native();
-  const std::string state_root = text("{}/{}", runc.root().empty() ? own_root : runc.root(), node.name_space);
+  const std::string state_root = text("{}/{}", runc.root().empty() ? own_root : runc.root(), pod.name_space);
   // Each runtime has its own idea of where a relative path starts.
   return {blueprint.id, systemd || path.starts_with('/') ? path : "", false,
           OciRuntime::Setup{executable, state_root, systemd}};
@@ -92,8 +92,8 @@ class NativeWorkload : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint, const pb::RuncOptions& runc) {
-  const Record record = record_of(node, blueprint, runc);
+std::unique_ptr<Workload> make_native_workload(Pod& pod, Blueprint blueprint, const pb::RuncOptions& runc) {
+  const Record record = record_of(pod, blueprint, runc);
   return std::make_unique<NativeWorkload>(record, record.native.value(), std::move(blueprint), create_flags(runc));
 }
 

@@ -115,7 +115,7 @@ Async<std::string> TaskService::create(const std::string& payload, const TraceCo
     fail(Code::InvalidArgument, "Create needs an id and an absolute bundle");
   if (shut_down_) fail(Code::Unavailable, "the shim is shutting down");
   if (containers_.contains(request.id())) fail(Code::AlreadyExists, "there is already a container {}", request.id());
-  const auto container = containers_[request.id()] = std::make_shared<Container>(node_, children_, events_, request);
+  const auto container = containers_[request.id()] = std::make_shared<Container>(pod_, children_, events_, request);
   try {
     co_await container->create(request, trace);
     log_about(request.id(), LogLevel::Debug, text("created process {}", container->first().pid()));

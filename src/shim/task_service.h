@@ -14,8 +14,8 @@ namespace wherry {
 class TaskService {
  public:
   // `on_shutdown` is called when containerd asks for it and no container is left. `spans` may be null.
-  TaskService(Node& node, Children& children, Events& events, const SpanSink* spans, std::function<void()> on_shutdown)
-      : node_(node), children_(children), events_(events), spans_(spans), on_shutdown_(std::move(on_shutdown)) {}
+  TaskService(Pod& pod, Children& children, Events& events, const SpanSink* spans, std::function<void()> on_shutdown)
+      : pod_(pod), children_(children), events_(events), spans_(spans), on_shutdown_(std::move(on_shutdown)) {}
 
   Async<std::string> handle(const pb::Request& request);
 
@@ -26,7 +26,7 @@ class TaskService {
   Async<std::string> call_and_wait(const pb::Request& request, const pb::ProcessRef& target, const TraceContext& trace);
   std::optional<std::string> call_at_once(const pb::Request& request, const pb::ProcessRef& target);
 
-  Node& node_;
+  Pod& pod_;
   Children& children_;
   Events& events_;
   const SpanSink* spans_;

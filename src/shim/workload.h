@@ -14,8 +14,8 @@
 
 namespace wherry {
 
-// What all of a shim's containers share.
-struct Node {
+// What all of a shim's containers share. Outside Kubernetes, each container is a pod of its own.
+struct Pod {
   const Engine& engine;
   const EngineInfo engine_info;
   const std::string name_space;
@@ -59,11 +59,11 @@ struct Blueprint {
   Settings settings;
 };
 
-std::unique_ptr<Workload> make_pause_workload(Node& node, Blueprint blueprint);
+std::unique_ptr<Workload> make_pause_workload(Pod& pod, Blueprint blueprint);
 
 // `find_source` is called during create(), while the jail builds itself.
 using SourceFinder = std::function<Source()>;
-std::unique_ptr<Workload> make_jailed_workload(Node& node, Blueprint blueprint, SourceFinder find_source);
-std::unique_ptr<Workload> make_native_workload(Node& node, Blueprint blueprint, const pb::RuncOptions& runc);
+std::unique_ptr<Workload> make_jailed_workload(Pod& pod, Blueprint blueprint, SourceFinder find_source);
+std::unique_ptr<Workload> make_native_workload(Pod& pod, Blueprint blueprint, const pb::RuncOptions& runc);
 
 }  // namespace wherry
