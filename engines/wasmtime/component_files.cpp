@@ -106,6 +106,8 @@ int ComponentFiles::make_folder(Path path) const {
 }
 
 int ComponentFiles::remove_folder(Path path) const {
+  // The kernel calls `link/` no folder, wherever it leads. WASI wants to hear when that is out of bounds.
+  if (std::string_view(path.text).ends_with('/') && open_with(path, O_PATH).error == EPERM) return EPERM;
   const Place place = place_to_change(path);
   return place.error != 0 ? place.error : errno_of(::unlinkat(place.folder.get(), place.name.c_str(), AT_REMOVEDIR));
 }

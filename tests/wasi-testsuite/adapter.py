@@ -41,8 +41,10 @@ def compute_argv(
         env = env | {"WASMTIME_HTTP_PROXY_SOCKET_ADDR": "127.0.0.1:0"}
     bundle = Path(tempfile.mkdtemp(dir="/var/lib"))
     rootfs = bundle / "rootfs"
+    # Preview 1's tests want their folder at `/`. The others want `..` to lead out of it, which a root's cannot.
+    preopen = "/" if version == "wasm32-wasip1" else "/data"
     if root:
-        shutil.copytree(root, rootfs, symlinks=True)
+        shutil.copytree(root, rootfs / preopen.lstrip("/"), symlinks=True)
     rootfs.mkdir(exist_ok=True)
     shutil.copy(test, rootfs)
 
@@ -50,7 +52,7 @@ def compute_argv(
     changes = {
         "root": {"path": str(rootfs)},
         "process": {"env": [f"{key}={value}" for key, value in env.items()]},
-        "annotations": {} if root else {"wherry/preopens": ""},
+        "annotations": {"wherry/preopens": preopen if root else ""},
         # The runner's clients and servers are on the host's loopback.
         "linux": {"namespaces": [each for each in specs.namespaces() if each["type"] != "network"]},
     }

@@ -94,6 +94,7 @@ def test_no_link_leads_past_the_preopens(files_of):
     for way in "out", "up", "../run":
         for name in "read", "size", "write", "unlink", "touch":
             assert call(f"{name},/data/{way}/token") == "notpermitted", (name, way)
+        assert call(f"rmdir,/data/{way}/") == "notpermitted"
 
 
 @pytest.mark.parametrize("by", ["mount", "preopen"])

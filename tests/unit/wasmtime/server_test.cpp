@@ -86,7 +86,7 @@ class AdmissionTest : public testing::Test {
   std::vector<bridge::Object> sweep() {
     std::vector<bridge::Object> dropped;
     sweeper_woken = false;
-    while (const bridge::Object instance = admission->sweep(waker_of(sweeper_woken)).idle_instance) {
+    while (bridge::Object instance = admission->sweep(waker_of(sweeper_woken)).idle_instance) {
       dropped.push_back(instance);
       admission->retire(static_cast<Admission::Account*>(instance));
     }
@@ -239,7 +239,7 @@ TEST_F(AdmissionTest, AnyMixKeepsTheLimitsAndServesEveryone) {
     const auto is_served = [](const auto& request) { return request->answer.verdict == Granted; };
     const auto settle = [&] {
       if (sweeper_woken) {
-        for (const bridge::Object dropped : sweep()) sizes.erase(dropped);
+        for (bridge::Object dropped : sweep()) sizes.erase(dropped);
       }
       for (const auto& request : requests) {
         if (request->woken && request->answer.verdict == Wait) request->ask();
@@ -253,7 +253,7 @@ TEST_F(AdmissionTest, AnyMixKeepsTheLimitsAndServesEveryone) {
     for (int step = 0; step < 200; ++step) {
       if (requests.empty() || random() % 3 == 0) requests.push_back(arrive());
       const auto place = requests.begin() + static_cast<long>(random() % requests.size());
-      const bridge::Object instance = (*place)->account;
+      bridge::Object instance = (*place)->account;
       const std::uint64_t action = random() % 4;
       if (const std::uint64_t bytes = random() % 30; instance != nullptr && action == 0) {
         if ((*place)->grow(bytes) == Granted) sizes[instance] += bytes;
