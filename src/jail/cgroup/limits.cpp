@@ -124,7 +124,7 @@ std::vector<CgroupSetting> v2_settings(const Resources& resources) {
   list.add("cpu.cpus", "cpuset.cpus", resources.cpus);
   list.add("cpu.mems", "cpuset.mems", resources.memory_nodes);
   list.add("pids.limit", "pids.max", or_max(resources.pids));
-  const auto io_weight = [](std::int64_t weight) { return 1 + ((weight - 10) * 9999 / 990); };
+  const auto io_weight = [](std::int64_t blkio) { return 1 + ((blkio - 10) * 9999 / 990); };
   if (resources.io_weight) list.add("blockIO.weight", "io.weight", plain(io_weight(*resources.io_weight)));
   for (const auto& device : resources.io_device_weights) {
     list.add("blockIO.weightDevice", "io.bfq.weight", text("{}:{} {}", device.major, device.minor, device.value));
