@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <future>
+#include <set>
 
 #include "io/program_output.h"
 #include "oci/json.h"
@@ -35,6 +37,12 @@ std::vector<fs::path> folders_to_search(const std::string& folder) {
   const std::string search_path = text("{}:{}", environment_value("PATH").value_or(""), kServicePath);
   std::ranges::copy(split(search_path, ':'), std::back_inserter(folders));
   std::erase_if(folders, [](const fs::path& path) { return path.is_relative(); });
+  // A PATH names the large folders several times, also through links.
+  std::set<fs::path> seen;
+  std::erase_if(folders, [&](const fs::path& path) {
+    std::error_code missing;
+    return !seen.insert(fs::canonical(path, missing)).second;
+  });
   return folders;
 }
 
@@ -103,13 +111,17 @@ std::optional<Shim> shim_at(const std::string& path) {
 }
 
 std::vector<Shim> find_shims(const std::string& folder) {
-  std::vector<Shim> shims;
+  std::vector<std::future<std::optional<Shim>>> answers;
   for (const fs::path& place : folders_to_search(folder)) {
     if (::access(place.c_str(), R_OK) != 0) continue;
     for (const auto& name : list_dir(open_file(place, O_RDONLY).get())) {
-      if (std::ranges::count(shims, engine_of(name).value_or(""), &Shim::engine) > 0) continue;
-      if (const auto shim = shim_at(place / name)) shims.push_back(*shim);
+      if (engine_of(name)) answers.push_back(std::async(std::launch::async, shim_at, (place / name).string()));
     }
+  }
+  std::vector<Shim> shims;
+  for (auto& answer : answers) {
+    const auto shim = answer.get();
+    if (shim && std::ranges::count(shims, shim->engine, &Shim::engine) == 0) shims.push_back(*shim);
   }
   std::ranges::sort(shims, {}, &Shim::engine);
   return shims;

@@ -1,4 +1,4 @@
-// crun or runc, driven by its command line.
+// runc or crun, driven by its command line.
 #pragma once
 
 #include <array>

@@ -40,8 +40,8 @@ std::string describe_code(const RuntimeContext& context) {
 
 // The usual way out of a chroot.
 std::string climb() {
-  (void)::chdir("../../../../../..");
-  (void)::chroot(".");
+  std::ignore = ::chdir("../../../../../..");
+  std::ignore = ::chroot(".");
   return list(".");
 }
 
