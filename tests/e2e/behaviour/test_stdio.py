@@ -82,11 +82,15 @@ def test_a_line_in_several_pieces_is_written_by_one_call(tasks):
     assert (done.returncode, done.stdout) == (5, "line\n")
 
 
-@pytest.mark.engines("wasmtime")
-@pytest.mark.parametrize("second", [(1000, 5000), (65530, 100), (200, 2**31 - 1)], ids=["long", "outside", "huge"])
-def test_pieces_that_cannot_be_joined_give_a_short_write(tasks, second):
+def test_long_pieces_are_written_whole(tasks):
+    done = tasks.run("/app.wasm", files={"app.wasm": writing((200, 4), (1000, 5000))})
+    assert (done.returncode, done.stdout) == (5004 % 256, "line" + "\0" * 5000)
+
+
+@pytest.mark.parametrize("second", [(65530, 100), (200, 2**31 - 1)], ids=["outside", "huge"])
+def test_a_piece_outside_the_memory_is_a_fault(tasks, second):
     done = tasks.run("/app.wasm", files={"app.wasm": writing((200, 4), second)})
-    assert (done.returncode, done.stdout) == (4, "line")
+    assert (done.returncode, done.stdout) == (100 + 21, "")
 
 
 @one_engine
