@@ -20,6 +20,7 @@ from image_kit import (
     saying,
 )
 
+from support.deps import built_engines
 from support.guests import guest, native, wat
 from support.images import OCI_CONFIG, TAR_LAYER, Image, Layer, Link, digest, rootfs_image, tar, wasm_image
 from support.tool import inspect, refusal, wherry
@@ -183,7 +184,7 @@ def test_inspect_describes_a_module():
     assert (report["kind"], report["digest"]) == ("module", digest(path.read_bytes()))
     assert report["imports"] == ["wasi_snapshot_preview1"]
     assert {"_start", "health"} <= set(report["exports"])
-    assert all(engine["runs"] for engine in report["engines"].values())
+    assert all(report["engines"][engine]["runs"] for engine in built_engines())
     assert "wasmtime   runs it" in wherry("inspect", path)
 
 
