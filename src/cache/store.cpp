@@ -47,7 +47,7 @@ std::optional<Blob> Store::find(const std::string& name) const {
   const std::size_t size = status.st_size - trailer_size;
   const std::string trailer = read_at(file.get(), size, trailer_size);
   if (!trailer.starts_with(trailer_start(name, size))) return std::nullopt;
-  const Blob content(file.release(), size);
+  Blob content(file.release(), size);
   if (!is_vouched_for(name, status.st_mtim) && !trailer.ends_with(sha256(content))) {
     log(LogLevel::Warn, text("the cache's entry {} is damaged", name));
     return std::nullopt;
