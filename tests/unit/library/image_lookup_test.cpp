@@ -104,6 +104,7 @@ class Node : public Records {
   std::vector<pb::ImageRecord> images() override {
     ++searches;
     std::vector<pb::ImageRecord> all;
+    all.reserve(tags.size());
     for (const auto& [name, record] : tags) all.push_back(record);
     return all;
   }
