@@ -15,9 +15,12 @@ using Time = Option<std::chrono::milliseconds>;
 inline constexpr Time kQueueTimeout{"http_queue_timeout", std::chrono::seconds(10), PodMay::Set};
 inline constexpr Time kHeaderTimeout{"http_header_timeout", std::chrono::seconds(30), PodMay::Set};
 inline constexpr Time kIdleTimeout{"http_idle_timeout", std::chrono::seconds(120), PodMay::Set};
+inline constexpr Time kRequestTimeout{"http_request_timeout", std::chrono::minutes(5), PodMay::Set};
+inline constexpr Time kDrainTimeout{"http_drain_timeout", std::chrono::seconds(20), PodMay::Set};
 
 inline std::vector<AnyOption> options() {
-  return {kRequestsPerInstance, kMaxConcurrency, kQueueLength, kQueueTimeout, kHeaderTimeout, kIdleTimeout};
+  return {kRequestsPerInstance, kMaxConcurrency, kQueueLength,    kQueueTimeout,
+          kHeaderTimeout,       kIdleTimeout,    kRequestTimeout, kDrainTimeout};
 }
 
 }  // namespace wherry::http
