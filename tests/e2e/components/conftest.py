@@ -1,9 +1,10 @@
 """Fixtures for components."""
 
 import pytest
-from serving import ADDRESS, Server, start_component
+from serving import ADDRESS, FLASK, HONO, Server, start_component
 
 from support import components
+from support.redis import Redis
 
 
 @pytest.fixture(params=["handler", "handler3"], ids=["0.2", "0.3"])
@@ -19,6 +20,29 @@ def serve(tasks):
         return Server(start_component(tasks, component or components.rust("handler"), env=env, **bundle))
 
     return start
+
+
+@pytest.fixture(params=[FLASK, HONO, "rust"])
+def service(request):
+    """The name of each real service."""
+    return request.param
+
+
+@pytest.fixture
+def serve_service(serve, monkeypatch):
+    """Like `serve`, for a real service by its name."""
+    monkeypatch.setattr("support.ttrpc.PATIENCE", 900)  # The first Create compiles.
+
+    def start(name, options=None, **bundle):
+        return serve(components.service(name), options=components.lasting_cache() | (options or {}), **bundle)
+
+    return start
+
+
+@pytest.fixture
+def redis(host):
+    with Redis(host) as running:
+        yield running
 
 
 @pytest.fixture

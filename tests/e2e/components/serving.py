@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from support import specs
 from support.specs import Spec
 from support.tasks import Task, Tasks
@@ -14,6 +16,8 @@ from support.wait import PATIENCE, wait_for
 
 ADDRESS = "WASMTIME_HTTP_PROXY_SOCKET_ADDR"
 MIB = 1 << 20
+# As parameters of a test. Each takes a minute or more to build and compile for the first time.
+FLASK, HONO = (pytest.param(name, marks=[pytest.mark.slow, pytest.mark.timeout(1800)]) for name in ("flask", "hono"))
 
 
 def memory_limit(mebibytes: int) -> Spec:

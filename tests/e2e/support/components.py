@@ -1,4 +1,4 @@
-"""Components that real toolchains build from tests/guests/components and examples/."""
+"""Components that real toolchains build from tests/guests and examples/."""
 
 import subprocess
 from pathlib import Path
@@ -19,6 +19,16 @@ def python() -> Path:
 def javascript() -> Path:
     """A WASI 0.2 handler of more than 10 MB, by jco."""
     return need("javascript-component") / "app.wasm"
+
+
+def service(name: str) -> Path:
+    """`flask`, `hono` or `rust`. tests/guests/services/README.md lists their routes."""
+    return need(f"{name}-service") / "service.wasm"
+
+
+def lasting_cache() -> dict[str, str]:
+    """Options for a compile cache that outlives the test's host, since a service takes long to compile."""
+    return {"cache_dir": str(need("test-host").parent / "compiled"), "cache_size": "1GiB"}
 
 
 def assemble(text: str, name: str = "app") -> Path:
