@@ -16,7 +16,7 @@ from support.deps import BUILD, need
 from . import chart
 from .contenders import Contenders, Shim
 from .footprint import field_sum
-from .measures import density, execution, serving, sizes, starts, task_api
+from .measures import density, execution, services, serving, sizes, starts, task_api
 from .results import FLOOR, OURS, RUNC, Results, Row, table
 
 Measure = Callable[[Contenders], Iterator[Row]]
@@ -28,6 +28,8 @@ IN_ORDER: list[Measure] = [
     starts.pods,
     serving.http,
     serving.replicas,
+    services.services,
+    services.outgoing,
     execution.compute,
     execution.files,
     execution.wasmedge,

@@ -63,6 +63,11 @@ class Contenders:
     def all(self) -> list[Shim]:
         return [*self.real, Shim(FLOOR, BIN / "bench-floor-shim")]
 
+    @property
+    def load_rounds(self) -> tuple[int, int]:
+        """The seconds of one round of load, and how many there are."""
+        return (1, 1) if self.quick else (2, 3)
+
     def count(self, full: int) -> int:
         return max(1, full // 10) if self.quick else full
 

@@ -12,6 +12,8 @@ RUNC = "runc"
 FLOOR = "floor"
 # In a goal, stands for each shim that the user named.
 PEER = "peer"
+# Of this unit, as of any rate, more is better.
+AT_ONCE = "at once"
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Row:
         ours, theirs = self.values.get(OURS), self.values.get(name)
         if not ours or not theirs:
             return None
-        return ours / theirs if self.unit.endswith("/s") else theirs / ours
+        return ours / theirs if self.unit.endswith(("/s", AT_ONCE)) else theirs / ours
 
     def goal(self, name: str, peers: Sequence[str]) -> float | None:
         return self.goals.get(PEER if name in peers else name)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from support import components
 from support.deps import need
+from support.host import Arg
 
 from .. import guests
 from ..contenders import Contenders, Shim, in_turn
@@ -22,6 +23,7 @@ from ..results import PEER, Row, medians
 SERVE = "`wasmtime serve`"
 CONNECTIONS = 50
 ports = itertools.count(8000)
+Goals = dict[str, float]
 
 
 class Server(NamedTuple):
@@ -32,23 +34,30 @@ class Server(NamedTuple):
 class Load(NamedTuple):
     rate: float
     p99: float
+    seconds: float
+
+
+def get(node: Node, port: int, path: str) -> tuple[int, str]:
+    with node.host.network(), contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode("latin-1")
 
 
 def await_answer(node: Node, port: int, log: Path) -> None:
     deadline = time.monotonic() + TIMEOUT / 3
     while time.monotonic() < deadline:
-        with node.host.network(), contextlib.suppress(ConnectionRefusedError):
-            with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
-                connection.request("GET", "/")
-                response = connection.getresponse()
-                if response.status != 200 or not response.read():
-                    break
+        with contextlib.suppress(ConnectionRefusedError):
+            status, body = get(node, port, "/")
+            if status != 200 or not body:
+                break
             return
         time.sleep(0.002)
     raise RuntimeError(f"no good answer on port {port}: {log.read_text()}")
 
 
-def serve(node: Node, wasm: Path, runner: Shim) -> Server:
+def serve(node: Node, wasm: Path, runner: Shim, *flags: Arg) -> Server:
+    """`flags` are those of `ctr`."""
     port = next(ports)
     address, log = f"127.0.0.1:{port}", node.host.dir / f"{port}.log"
     log.touch()
@@ -56,7 +65,7 @@ def serve(node: Node, wasm: Path, runner: Shim) -> Server:
         start = time.perf_counter()
         node.host.daemon(str(port), runner.path, "serve", "-Scli", "--addr", address, wasm)
     else:
-        flags = "--net-host", "--env", f"WASMTIME_HTTP_PROXY_SOCKET_ADDR={address}"
+        flags += "--net-host", "--env", f"WASMTIME_HTTP_PROXY_SOCKET_ADDR={address}"
         container = node.record(runner, guests.layer_image(wasm), *flags)
         start = time.perf_counter()
         node.start_task(container, log, log)
@@ -64,39 +73,41 @@ def serve(node: Node, wasm: Path, runner: Shim) -> Server:
     return Server(port, (time.perf_counter() - start) * 1000)
 
 
-def load(node: Node, server: Server, seconds: int) -> Load:
+def load(node: Node, server: Server, seconds: int, path: str = "/") -> Load:
+    need("wrk")
     flags = "--threads", 1, "--connections", CONNECTIONS, "--duration", seconds, "--timeout", 30
     script = Path(__file__).with_name("wrk.lua")
-    report = node.host.run("wrk", *flags, "--script", script, f"http://127.0.0.1:{server.port}/").stdout
-    rate, p99, failed = map(float, report.splitlines()[-1].split())
+    report = node.host.run("wrk", *flags, "--script", script, f"http://127.0.0.1:{server.port}{path}").stdout
+    rate, p99, failed, took = map(float, report.splitlines()[-1].split())
     if failed:
         raise RuntimeError(f"requests failed:\n{report}")
-    return Load(rate, p99)
+    return Load(rate, p99, took)
 
 
-def loads(contenders: Contenders, wasm: Path) -> dict[str, list[Load]]:
+def rate_rows(
+    contenders: Contenders, node: Node, words: str, wasm: Path, rate_goals: Goals, p99_goals: Goals
+) -> Iterator[Row]:
     cli = [Shim(SERVE, contenders.wasmtime_cli)] if contenders.wasmtime_cli else []
-    seconds, rounds = (1, 1) if contenders.quick else (2, 3)
-    with new_node() as node:
-        server = functools.cache(functools.partial(serve, node, wasm))
-        return in_turn([*contenders.wasm, *cli], lambda runner: [load(node, server(runner), seconds)], rounds)
+    seconds, rounds = contenders.load_rounds
+    server = functools.cache(functools.partial(serve, node, wasm))
+    taken = in_turn([*contenders.wasm, *cli], lambda runner: [load(node, server(runner), seconds)], rounds)
+    rates = medians({name: [each.rate for each in found] for name, found in taken.items()})
+    yield Row(f"HTTP, {words}", "requests/s", rates, rate_goals)
+    worst = medians({name: [each.p99 for each in found] for name, found in taken.items()})
+    yield Row(f"HTTP, {words}, p99", "ms", worst, p99_goals)
 
 
 def http(contenders: Contenders) -> Iterator[Row]:
     """Requests a second and p99 at 50 connections."""
-    need("wrk")
-    cases: list[tuple[str, Path, dict[str, float], dict[str, float]]] = [
+    cases: list[tuple[str, Path, Goals, Goals]] = [
         ("hello", components.rust("hello"), {PEER: 2, SERVE: 1}, {PEER: 1}),
         ("1 MB body", components.rust("megabyte"), {PEER: 2}, {PEER: 1}),
     ]
     if not contenders.quick:
         cases.append(("Python handler", components.python(), {}, {}))
-    for words, wasm, rate_goals, p99_goals in cases:
-        taken = loads(contenders, wasm)
-        rates = medians({name: [each.rate for each in found] for name, found in taken.items()})
-        yield Row(f"HTTP, {words}", "requests/s", rates, rate_goals)
-        worst = medians({name: [each.p99 for each in found] for name, found in taken.items()})
-        yield Row(f"HTTP, {words}, p99", "ms", worst, p99_goals)
+    for case in cases:
+        with new_node() as node:
+            yield from rate_rows(contenders, node, *case)
 
 
 def replicas(contenders: Contenders) -> Iterator[Row]:
