@@ -78,6 +78,20 @@ enum class ConnectionEvent : uint8_t {
   BodyResumed,
 };
 
+// Why a request did not get its guest's whole answer.
+enum class Mishap : uint8_t {
+  QueueFull,
+  QueueTimeout,
+  Memory,
+  RequestTimeout,
+  Drain,
+  // Its client had left, and its room was wanted.
+  Abandoned,
+  SlowProbe,
+  Trap,
+  HandlerError,
+};
+
 // It lives until the process ends.
 struct LinkedComponent;
 
@@ -357,6 +371,79 @@ struct ServerSpec {
   void (*report)(const Failure*);
 };
 
+// What is missing is empty.
+struct WatchedHead {
+  bool outgoing;
+  // For an outgoing call, the request that makes it. It may be null.
+  Object parent;
+  uint64_t number;
+  // IPv4 is mapped into IPv6.
+  uint8_t client[16];
+  Text method;
+  Text scheme;
+  Text authority;
+  // Without the query, which may hold secrets.
+  Text path;
+  Text version;
+  Text user_agent;
+  Text traceparent;
+  Text tracestate;
+};
+
+struct HeaderField {
+  Text name;
+  Text value;
+};
+
+struct WatchedEnd {
+  // Zero if there was no response.
+  uint16_t status;
+  uint64_t body_bytes;
+  // It starts with the name of its kind. Empty for none.
+  Text error;
+};
+
+// What to do when no batch is due.
+struct SpanPause {
+  bool finished;
+  Milliseconds wait;
+};
+
+// A POST to the collector.
+struct SpanBatch {
+  Text url;
+  Slice<HeaderField> headers;
+  Text body;
+  Milliseconds timeout;
+  size_t longest_answer;
+};
+
+struct SpanReceipt {
+  // As in WatchedEnd. If there is one, the rest is empty.
+  Text error;
+  uint16_t status;
+  Text retry_after;
+  Text grpc_status;
+  Text grpc_message;
+};
+
+struct TelemetryTable {
+  Object object;
+  // It puts the headers that the request is to have instead of its own.
+  Object (*begin)(Object, const WatchedHead*, Sink<HeaderField>);
+  void (*note)(Object, Object watched, Mishap);
+  // Says whether a batch of spans has become due.
+  bool (*end)(Object, Object watched, const WatchedEnd*);
+  void (*release)(Object watched);
+  // The rest may be called only if this is set.
+  bool traces;
+  // It puts one batch or none.
+  SpanPause (*next_batch)(Object, Sink<SpanBatch>);
+  void (*batch_sent)(Object, const SpanReceipt*);
+  // Makes all spans due, and says how long to wait for them.
+  Milliseconds (*hurry)(Object);
+};
+
 extern "C" {
 
 // An error is a trap.
@@ -396,6 +483,9 @@ Status wherry_link(const wasmtime_component_t *component,
 // Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,
 // it finishes the requests in flight and returns.
 Status wherry_serve(const LinkedComponent *linked, const ServerSpec *spec, int socket, int termination);
+
+// Only the first call counts.
+void wherry_install_telemetry(const TelemetryTable *table);
 
 }  // extern "C"
 

@@ -28,7 +28,7 @@ std::optional<Number> parse_whole(std::string_view digits) {
   throw Error(Code::InvalidArgument, variable + "=\"" + value + "\" is not " + expected);
 }
 
-std::variant<sockaddr_in, sockaddr_in6> parse_address(const std::string& text) {
+std::variant<sockaddr_in, sockaddr_in6> parse_address(const std::string& setting, const std::string& text) {
   const std::size_t colon = text.rfind(':');
   const std::string host = text.substr(0, colon);
   if (const auto port = parse_whole<std::uint16_t>(text.substr(colon + 1))) {
@@ -43,7 +43,7 @@ std::variant<sockaddr_in, sockaddr_in6> parse_address(const std::string& text) {
     const bool bracketed = host.starts_with('[') && host.ends_with(']');
     if (bracketed && ::inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &ipv6.sin6_addr) == 1) return ipv6;
   }
-  reject(kAddressVariable, text, "an IP address and a port, such as 0.0.0.0:8080 or [::]:8080");
+  reject(setting, text, "an IP address and a port, such as 0.0.0.0:8080 or [::]:8080");
 }
 
 int backlog_of(const RuntimeContext& context) {
@@ -64,8 +64,11 @@ in_port_t port_of(const sockaddr_in6& address) { return ntohs(address.sin6_port)
 }  // namespace
 
 Listener listen_for_http(const RuntimeContext& context) {
-  const std::string text = context.env(kAddressVariable).value_or("0.0.0.0:8080");
-  const int backlog = backlog_of(context);
+  return listen_at(context, kAddressVariable, context.env(kAddressVariable).value_or("0.0.0.0:8080"),
+                   backlog_of(context));
+}
+
+Listener listen_at(const RuntimeContext& context, const std::string& setting, const std::string& text, int backlog) {
   const auto checked = [&](int result) {
     if (result >= 0) return result;
     throw Error(Code::Unavailable, "listen on " + text + ": " + last_error());
@@ -86,7 +89,7 @@ Listener listen_for_http(const RuntimeContext& context) {
     checked(::getsockname(fd, generic, &size));
     return {fd, text.substr(0, text.rfind(':') + 1) + std::to_string(port_of(address))};
   };
-  return std::visit(listen_on, parse_address(text));
+  return std::visit(listen_on, parse_address(setting, text));
 }
 
 }  // namespace wherry

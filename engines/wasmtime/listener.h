@@ -14,4 +14,7 @@ struct Listener {
 
 Listener listen_for_http(const RuntimeContext& context);
 
+// `text` is an IP address and a port, and `setting` names it in errors.
+Listener listen_at(const RuntimeContext& context, const std::string& setting, const std::string& text, int backlog);
+
 }  // namespace wherry

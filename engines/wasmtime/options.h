@@ -18,9 +18,13 @@ inline constexpr Time kIdleTimeout{"http_idle_timeout", std::chrono::seconds(120
 inline constexpr Time kRequestTimeout{"http_request_timeout", std::chrono::minutes(5), PodMay::Set};
 inline constexpr Time kDrainTimeout{"http_drain_timeout", std::chrono::seconds(20), PodMay::Set};
 
+inline constexpr Option<bool> kAccessLog{"http_access_log", false, PodMay::Set};
+inline constexpr Option<bool> kAllowMetrics{"allow_metrics", true};
+inline const Option<std::string> kMetricsAddress{"metrics_address", "", PodMay::Set};  // Empty is off.
+
 inline std::vector<AnyOption> options() {
-  return {kRequestsPerInstance, kMaxConcurrency, kQueueLength,    kQueueTimeout,
-          kHeaderTimeout,       kIdleTimeout,    kRequestTimeout, kDrainTimeout};
+  return {kRequestsPerInstance, kMaxConcurrency, kQueueLength, kQueueTimeout, kHeaderTimeout, kIdleTimeout,
+          kRequestTimeout,      kDrainTimeout,   kAccessLog,   kAllowMetrics, kMetricsAddress};
 }
 
 }  // namespace wherry::http

@@ -22,7 +22,7 @@ class Tracer {
   Tracer(const std::string& engine, const std::string& pod);
 
   // Null when tracing is off.
-  const SpanSink* sink() const { return exporter_ ? &sink_ : nullptr; }
+  const SpanSink* sink() const { return collector_ ? &sink_ : nullptr; }
 
   // Waits a moment for spans that have not left yet.
   void flush();
@@ -30,9 +30,9 @@ class Tracer {
  private:
   void enqueue(SpanRecord span);
   void send_until_idle();
-  void deliver(const OtlpExporter& exporter, const std::vector<SpanRecord>& batch);
+  void deliver(const Collector& collector, const std::vector<SpanRecord>& batch);
 
-  std::optional<OtlpExporter> exporter_;
+  std::optional<Collector> collector_;
   SpanSink sink_;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -16,12 +16,15 @@ std::string random_id(std::size_t size) {
 
 }  // namespace
 
+std::string new_trace_id() { return random_id(16); }
+std::string new_span_id() { return random_id(8); }
+
 Span::Span(std::string_view name, const TraceContext& parent) : sink_(parent.sink) {
   if (sink_ == nullptr) return;
   exceptions_at_start_ = std::uncaught_exceptions();
   record_.name = name;
-  record_.trace_id = parent.trace_id.empty() ? random_id(16) : parent.trace_id;
-  record_.span_id = random_id(8);
+  record_.trace_id = parent.trace_id.empty() ? new_trace_id() : parent.trace_id;
+  record_.span_id = new_span_id();
   record_.parent_id = parent.span_id;
   record_.start = std::chrono::system_clock::now();
 }

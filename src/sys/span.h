@@ -1,26 +1,13 @@
 // Timed spans of a trace. A span costs one test of a pointer unless its thread is working for a traced call.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
+
+#include "wherry/span_record.h"
 
 namespace wherry {
-
-// Ids are raw bytes, 16 for a trace and 8 for a span.
-struct SpanRecord {
-  std::string name;
-  std::string trace_id;
-  std::string span_id;
-  std::string parent_id;
-  std::chrono::system_clock::time_point start;
-  std::chrono::system_clock::time_point end;
-  std::vector<std::pair<std::string, std::string>> attributes;
-  bool failed = false;
-};
 
 // Takes finished spans, from any thread, without blocking.
 using SpanSink = std::function<void(SpanRecord)>;

@@ -1,15 +1,12 @@
 """Traces reach a collector on the host's loopback, and no collector can hurt a container."""
 
 import contextlib
-import http.server
 import socket
-import threading
-from concurrent import futures
 
 import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from support.collector import Collector, attributes, over_grpc, over_http
 from support.marks import one_engine
 from support.tasks import PROBE
 from support.wait import wait_for
@@ -18,67 +15,6 @@ pytestmark = one_engine
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 TLS_HANDSHAKE = b"\x16\x03"
-
-
-class Collector:
-    def __init__(self):
-        self.requests = []
-        self.headers = {}
-        self.refusals = []  # The statuses of the next answers.
-        self.refused = []
-
-    def refuse(self, body):
-        if not self.refusals:
-            return None
-        self.refused.append(ExportTraceServiceRequest.FromString(body).resource_spans[0])
-        return self.refusals.pop(0)
-
-    def take(self, body, headers):
-        self.headers = {name.lower(): value for name, value in headers}
-        self.requests.append(ExportTraceServiceRequest.FromString(body).resource_spans[0])
-        return b""
-
-    def spans(self, name):
-        return [span for request in self.requests for span in request.scope_spans[0].spans if span.name == name]
-
-
-@contextlib.contextmanager
-def over_http(collector):
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            assert self.path == "/v1/traces"
-            body = self.rfile.read(int(self.headers["content-length"]))
-            if not (status := collector.refuse(body)):
-                collector.take(body, self.headers.items())
-            self.send_response(status or 200)
-            self.end_headers()
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
-
-
-@contextlib.contextmanager
-def over_grpc(collector):
-    def answer(body, call):
-        if status := collector.refuse(body):
-            call.abort(status, "not now")
-        return collector.take(body, call.invocation_metadata())
-
-    export = grpc.unary_unary_rpc_method_handler(answer)
-    service = grpc.method_handlers_generic_handler(
-        "opentelemetry.proto.collector.trace.v1.TraceService", {"Export": export}
-    )
-    server = grpc.server(futures.ThreadPoolExecutor(1), [service])
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield port
-    finally:
-        server.stop(0).wait()
 
 
 @pytest.fixture
@@ -104,10 +40,6 @@ def run_traced(tasks, flags="01", **bundle):
     task.start()
     assert task.finish().stdout == "secret-argument\n"
     return task
-
-
-def attributes(owner):
-    return {item.key: item.value.string_value for item in owner.attributes}
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])

@@ -57,9 +57,15 @@ impl Text {
     }
 }
 
+impl From<&[u8]> for Text {
+    fn from(bytes: &[u8]) -> Self {
+        Self { data: bytes.as_ptr().cast(), size: bytes.len() }
+    }
+}
+
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self { data: text.as_ptr().cast(), size: text.len() }
+        text.as_bytes().into()
     }
 }
 

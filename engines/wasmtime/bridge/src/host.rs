@@ -3,6 +3,7 @@
 use crate::admission::Limiter;
 use crate::guest::Guest;
 use crate::outgoing::Task;
+use crate::telemetry::watch_call;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
@@ -59,7 +60,8 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Task<()>,
     ) -> Task<(http::Response<WasiBody>, Task<()>)> {
-        Box::new(self.0.client.send(request, options.unwrap_or_default()))
+        let client = &self.0.client;
+        Box::new(watch_call(request, move |request| client.send(request, options.unwrap_or_default())))
     }
 
     fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {

@@ -17,5 +17,6 @@ mod network;
 mod outgoing;
 mod output;
 mod server;
+mod telemetry;
 
 pub use wasmtime_c_api;
