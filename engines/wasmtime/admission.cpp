@@ -1,5 +1,7 @@
 #include "admission.h"
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -7,19 +9,39 @@ namespace wherry {
 namespace {
 
 using bridge::Answer;
+using bridge::Shortage;
 using bridge::Verdict;
+using Share = MemoryBudget::Share;
+
+constexpr Duration kGrowersPrecedence{1000};
+constexpr Duration kLongestHoldBack{500};
+constexpr std::uint32_t kTicksToSettle = 100;
+constexpr Duration kTightSlice{1};
+constexpr Duration kStaysTight{100};  // After a guest last ran.
+constexpr Duration kBetweenTidyings{2000};
+constexpr Duration kBetweenLooks{100};  // At memory that something waits for, since nothing reports that it is free.
+
+// kubelet gives a probe one second by default. Its probes of one pod may overlap, and must not end each other.
+constexpr Duration kProbeYieldsToOthers{500};
+constexpr Duration kProbeYieldsToItsPeer{5000};
+constexpr std::size_t kMostWaitingProbes = 16;
+constexpr std::ptrdiff_t kMostWaitingProbesOfAPeer = 3;
 
 void wake(const bridge::Waker& waker) {
   if (waker.wake != nullptr) waker.wake(waker.object);
 }
 
-Answer answer(Verdict verdict, Duration wait = {}) { return {verdict, count_of(wait)}; }
+Answer answer(Verdict verdict, Duration wait = {}) { return {verdict, Shortage::Memory, count_of(wait)}; }
+
+Answer overloaded(Shortage shortage) { return {Verdict::Overloaded, shortage, 0}; }
 
 }  // namespace
 
 struct Admission::Account {
-  MemoryBudget::Share memory;
+  Share memory;
+  Ticket* ticket = nullptr;  // While it serves one.
   std::uint32_t requests = 0;
+  bool is_leaving = false;
   bridge::Object idle_instance = nullptr;
   Time idle_since{};
 };
@@ -28,80 +50,152 @@ struct Admission::Ticket {
   // A ticket is Offered between getting its place and asking again.
   enum class State : std::uint8_t { New, Queued, Offered, Served, Refused };
 
-  State state = State::New;
-  std::list<Ticket*>::iterator place;  // While it is Queued.
-  Account* account = nullptr;
   bridge::Waker waker{};
-  Time deadline{};  // Of its wait in the queue, or for growth.
+  std::optional<std::array<std::uint8_t, 16>> probe_peer;
+  State state = State::New;
+  Line* line = nullptr;  // These two while it is Queued.
+  Line::iterator place;
+  Time since{};  // The start of its wait in a line or for growth.
+  Time placed_at{};
+
+  Account* account = nullptr;  // These three while it has an instance.
+  std::size_t index = 0;       // In `running_`.
+  std::uint64_t size_at_start = 0;
+  bool is_abandoned = false;
+  std::optional<std::uint32_t> quiet_ticks;  // Since it last took memory. Unset before it has run.
+
+  // Its own thread uses these without the lock.
+  std::atomic<std::optional<Shortage>> shed_for;
+  std::atomic<bool> is_on_thread = false;
+  std::optional<MemoryBudget::Mark> mark;
+  bool is_starting = false;
 };
 
-Admission::Admission(const AdmissionLimits& limits, TimeSource clock)
-    : limits_(limits), clock_(clock), budget_(limits.memory) {}
+Admission::Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock)
+    : limits_(limits), clock_(clock), budget_(limits.memory, gauge, clock) {}
 
-Admission::Ticket* Admission::enter() { return new Ticket; }
-
-Answer Admission::admit(Ticket* ticket, bridge::Waker waker, bridge::Grant* grant) {
-  const std::scoped_lock lock(mutex_);
+Admission::Ticket* Admission::enter(const bridge::Peer* probe, bridge::Waker waker) {
+  auto ticket = std::make_unique<Ticket>();
   ticket->waker = waker;
-  if (ticket->state == Ticket::State::New && !(queue_.empty() && try_to_start(*ticket))) {
-    if (queue_.size() >= limits_.queue_length) return answer(Verdict::Overloaded);
-    ticket->state = Ticket::State::Queued;
-    ticket->place = queue_.insert(queue_.end(), ticket);
-    ticket->deadline = clock_() + limits_.queue_timeout;
+  if (probe != nullptr) ticket->probe_peer = std::to_array(probe->octets);
+  return ticket.release();
+}
+
+Answer Admission::admit(Ticket* ticket, bridge::Grant* grant) {
+  const std::scoped_lock lock(mutex_);
+  if (ticket->state == Ticket::State::New) {
+    note_activity();
+    if (!(queue_.empty() && try_to_start(*ticket)) && !try_to_start_probe(*ticket) && !join_line(*ticket)) {
+      return overloaded(Shortage::QueueFull);
+    }
   }
   if (ticket->state == Ticket::State::Queued) {
-    if (const Duration left = ticket->deadline - clock_(); left.count() > 0) return answer(Verdict::Wait, left);
-    queue_.erase(ticket->place);
+    const Duration left = ticket->since + limits_.queue_timeout - clock_();
+    if (left.count() > 0) return answer(Verdict::Wait, left);
+    leave_line(*ticket);
     ticket->state = Ticket::State::Refused;
   }
-  if (ticket->state != Ticket::State::Offered) return answer(Verdict::Overloaded);
+  if (ticket->state != Ticket::State::Offered) return overloaded(Shortage::QueueTimeout);
   ticket->state = Ticket::State::Served;
-  *grant = {.account = ticket->account, .idle_instance = std::exchange(ticket->account->idle_instance, nullptr)};
+  ticket->is_starting = true;
+  *grant = {.account = ticket->account,
+            .idle_instance = std::exchange(ticket->account->idle_instance, nullptr),
+            .is_metered = budget_.is_metered()};
   return answer(Verdict::Granted);
 }
 
-Answer Admission::grow(Ticket* ticket, std::uint64_t bytes, bridge::Waker waker) {
+Answer Admission::resume(Ticket* ticket) {
+  if (const std::optional<Shortage> shortage = ticket->shed_for) return overloaded(*shortage);
+  if (!budget_.is_metered()) return answer(Verdict::Granted);
+  if (holds_back_) return answer(Verdict::Wait);
+  has_run_.store(true, std::memory_order_relaxed);
+  ticket->is_on_thread.store(true, std::memory_order_relaxed);
+  ticket->mark = budget_.mark();
+  return answer(Verdict::Granted);
+}
+
+void Admission::pause(Ticket* ticket, bool preempted) {
+  if (!ticket->mark) return;
+  const bool has_touched = budget_.has_touched(*ticket->mark);
+  if (!has_touched && !ticket->is_starting) {
+    ticket->is_on_thread.store(false, std::memory_order_relaxed);
+    return;
+  }
   const std::scoped_lock lock(mutex_);
-  const MemoryBudget::Growth growth = budget_.grow(ticket->account->memory, bytes);
-  if (growth == MemoryBudget::Growth::NoRoomNow) {
-    give_up_idle();
+  Share& share = ticket->account->memory;
+  const bool took_unasked = has_touched && budget_.charge_touches(share, *ticket->mark);
+  ticket->is_on_thread.store(false, std::memory_order_relaxed);
+  budget_.note_pause(share, preempted);
+  ticket->is_starting = ticket->is_starting && preempted && share.expected > 0;
+  ticket->quiet_ticks = 0;
+  if (took_unasked) relieve(0, [](const Share& each) { return each.unasked; });
+  serve_waiting();
+}
+
+Answer Admission::grow(Ticket* ticket, std::uint64_t current, std::uint64_t bytes) {
+  if (budget_.is_initial(current, bytes)) return answer(Verdict::Granted);
+  const bool has_touched = ticket->mark && budget_.has_touched(*ticket->mark);
+  const std::scoped_lock lock(mutex_);
+  Share& share = ticket->account->memory;
+  if (has_touched) budget_.charge_touches(share, *ticket->mark);
+
+  using Growth = MemoryBudget::Growth;
+  Growth growth = budget_.grow(share, bytes);
+  if (growth == Growth::NoRoomNow && !free_spare_room() && served_ == 1) {
+    // Only the buffers of connections that are closing could still make room.
+    if (grower_ == ticket && clock_() - ticket->since >= kBetweenLooks) growth = Growth::TooLarge;
+  }
+  if (growth == Growth::NoRoomNow) {
+    if (grower_ != ticket) budget_.learn(share.size() + bytes - std::min(share.size(), ticket->size_at_start));
     if (grower_ == nullptr) {
       grower_ = ticket;
-      ticket->deadline = clock_() + limits_.queue_timeout;
+      ticket->since = clock_();
     }
-    ticket->waker = waker;
-    const Duration left = ticket->deadline - clock_();
-    if (grower_ == ticket && left.count() > 0) return answer(Verdict::Wait, left);
+    const Duration left = ticket->since + limits_.queue_timeout - clock_();
+    if (grower_ == ticket && left.count() > 0) return answer(Verdict::Wait, std::min(left, kBetweenLooks));
   }
+  if (ticket->mark) ticket->mark->resident = budget_.mark().resident;  // Pages may have been given back for it.
   if (grower_ == ticket) {
     grower_ = nullptr;
     serve_waiting();
   }
-  if (growth == MemoryBudget::Growth::NoRoomNow) return answer(Verdict::Overloaded);
-  return answer(growth == MemoryBudget::Growth::Granted ? Verdict::Granted : Verdict::TooLarge);
+  if (growth == Growth::NoRoomNow) return overloaded(Shortage::Memory);
+  return answer(growth == Growth::Granted ? Verdict::Granted : Verdict::TooLarge);
+}
+
+void Admission::abandon(Ticket* ticket) {
+  const std::scoped_lock lock(mutex_);
+  if (ticket->account == nullptr || std::exchange(ticket->is_abandoned, true)) return;
+  ++abandoned_;
+  serve_waiting();
 }
 
 void Admission::leave(Ticket* ticket) {
   const std::unique_ptr<Ticket> owner(ticket);
   const std::scoped_lock lock(mutex_);
-  if (ticket->state == Ticket::State::Queued) queue_.erase(ticket->place);
+  if (ticket->state == Ticket::State::Queued) leave_line(*ticket);
   if (ticket->state != Ticket::State::Offered && ticket->state != Ticket::State::Served) return;
 
-  if (ticket->state == Ticket::State::Offered && ticket->account->idle_instance != nullptr) {
-    ticket->account->idle_since = clock_();
-    idle_.push_back(ticket->account);
-  } else if (ticket->state == Ticket::State::Offered) {
-    close_account(ticket->account);
+  if (Account* const account = ticket->account) {
+    detach(*account);
+    if (ticket->state == Ticket::State::Offered && account->idle_instance != nullptr) {
+      account->idle_since = clock_();
+      idle_.push_back(account);
+    } else if (ticket->state == Ticket::State::Offered) {
+      close_account(account);
+    }
   }
-  if (grower_ == ticket) grower_ = nullptr;
   --served_;
-  budget_.release_request();
+  if (grower_ != nullptr) wake(grower_->waker);
   serve_waiting();
 }
 
 bool Admission::keep(Account* account, bridge::Object instance) {
   if (++account->requests >= limits_.requests_per_instance) return false;
   const std::scoped_lock lock(mutex_);
+  // An instance that leaks is replaced between requests, before one has to be shed for it.
+  if (account->is_leaving || budget_.is_burden(account->memory)) return false;
+  detach(*account);
   account->idle_instance = instance;
   account->idle_since = clock_();
   idle_.push_back(account);
@@ -111,8 +205,9 @@ bool Admission::keep(Account* account, bridge::Object instance) {
 
 void Admission::retire(Account* account) {
   const std::scoped_lock lock(mutex_);
-  if (grower_ != nullptr && grower_->account == account) grower_ = nullptr;
+  detach(*account);
   close_account(account);
+  if (grower_ != nullptr) wake(grower_->waker);
   serve_waiting();
 }
 
@@ -120,64 +215,207 @@ bridge::Sweep Admission::sweep(bridge::Waker waker) {
   const std::scoped_lock lock(mutex_);
   sweeper_ = waker;
   const Time now = clock_();
+  const Duration until_housework = keep_house(now);
   for (; !idle_.empty() && now - idle_.front()->idle_since >= limits_.idle_timeout; idle_.pop_front()) {
     given_up_.push_back(idle_.front());
+    note_activity();
   }
   if (given_up_.empty()) {
     const Duration age = idle_.empty() ? Duration() : now - idle_.front()->idle_since;
-    return {nullptr, count_of(limits_.idle_timeout - age)};
+    return {nullptr, count_of(std::min(limits_.idle_timeout - age, until_housework))};
   }
   Account* const account = given_up_.back();
   given_up_.pop_back();
   return {std::exchange(account->idle_instance, nullptr), 0};
 }
 
-bool Admission::try_to_start(Ticket& ticket) {
-  if (grower_ != nullptr || served_ >= limits_.instances) return false;
-  ticket.account = find_instance();
-  if (ticket.account == nullptr) {
-    give_up_idle();
-    return false;
+std::uint64_t Admission::tick() {
+  const std::scoped_lock lock(mutex_);
+  const Time now = clock_();
+  budget_.measure();
+  if (holds_back_ && now - holds_back_since_ >= kLongestHoldBack) stop_holding_back();
+  for (Ticket* const each : running_) {
+    if (each->quiet_ticks && ++*each->quiet_ticks == kTicksToSettle) budget_.settle(each->account->memory);
   }
-  ticket.state = Ticket::State::Offered;
-  ++served_;
+  // No guest's touches explain this much, so the limit has been lowered, or something else has grown.
+  relieve(budget_.headroom() / 2, [](const Share& each) { return each.size(); });
+  serve_waiting();
+  if (has_run_.exchange(false)) last_run_ = now;
+  return count_of(budget_.is_tight() && now - last_run_ < kStaysTight ? kTightSlice : Duration::max());
+}
+
+AdmissionStatistics Admission::statistics() {
+  const std::scoped_lock lock(mutex_);
+  budget_.measure();
+  return {.in_flight = served_,
+          .queued = static_cast<std::uint32_t>(queue_.size() + waiting_probes_.size()),
+          .instances = instances_,
+          .memory_used = budget_.used(),
+          .memory_limit = budget_.limit()};
+}
+
+bool Admission::join_line(Ticket& ticket) {
+  const bool waits_as_probe =
+      ticket.probe_peer && waiting_probes_.size() < kMostWaitingProbes &&
+      std::ranges::count(waiting_probes_, ticket.probe_peer, &Ticket::probe_peer) < kMostWaitingProbesOfAPeer;
+  if (!waits_as_probe && queue_.size() >= limits_.queue_length) return false;
+  ticket.state = Ticket::State::Queued;
+  ticket.line = waits_as_probe ? &waiting_probes_ : &queue_;
+  ticket.place = ticket.line->insert(ticket.line->end(), &ticket);
+  ticket.since = clock_();
+  if (ticket.line->size() == 1) wake(sweeper_);
   return true;
 }
 
-// It reserves the request's memory too. The latest idle instance is preferred, so that the others grow old.
-Admission::Account* Admission::find_instance() {
-  if (!idle_.empty()) {
-    if (!budget_.reserve_request()) return nullptr;
-    Account* const latest = idle_.back();
-    idle_.pop_back();
-    return latest;
+void Admission::leave_line(Ticket& ticket) { std::exchange(ticket.line, nullptr)->erase(ticket.place); }
+
+bool Admission::try_to_start(Ticket& ticket) {
+  if (grower_ != nullptr && clock_() - grower_->since < kGrowersPrecedence) return false;
+  if (served_ >= limits_.instances || (idle_.empty() && instances_ >= limits_.instances)) {
+    shed_abandoned();
+    return false;
   }
-  if (instances_ >= limits_.instances) return nullptr;
-  const std::optional<MemoryBudget::Share> share = budget_.reserve_request_and_instance();
-  if (!share) return nullptr;
-  ++instances_;
-  return new Account{.memory = *share};
+  const MemoryBudget::Room room = budget_.room_to_start(served_ == 0);
+  if (room == MemoryBudget::Room::Short) free_spare_room();
+  if (room == MemoryBudget::Room::Enough) offer(ticket);
+  return room == MemoryBudget::Room::Enough;
+}
+
+bool Admission::try_to_start_probe(Ticket& ticket) {
+  if (!ticket.probe_peer) return false;
+  const auto own = std::ranges::find(probes_, ticket.probe_peer, &Ticket::probe_peer);
+  if (own != probes_.end() || probes_.size() >= kProbePlaces) {
+    Ticket& holder = own != probes_.end() ? **own : *probes_.front();
+    const Duration allowed = own != probes_.end() ? kProbeYieldsToItsPeer : kProbeYieldsToOthers;
+    if (clock_() - holder.placed_at >= allowed) shed(holder, Shortage::SlowProbe);
+    return false;
+  }
+  if (!budget_.has_room_for_probe() || (idle_.empty() && instances_ >= limits_.instances + kProbePlaces)) return false;
+  ticket.placed_at = clock_();
+  probes_.push_back(&ticket);
+  offer(ticket);
+  return true;
+}
+
+// The latest idle instance is preferred, so that the others grow old.
+void Admission::offer(Ticket& ticket) {
+  if (idle_.empty()) {
+    ticket.account = new Account;
+    ++instances_;
+  } else {
+    ticket.account = idle_.back();
+    idle_.pop_back();
+  }
+  ticket.account->ticket = &ticket;
+  ticket.size_at_start = ticket.account->memory.size();
+  ticket.index = running_.size();
+  running_.push_back(&ticket);
+  budget_.start(ticket.account->memory);
+  ticket.state = Ticket::State::Offered;
+  ++served_;
+  if (ticket.line != nullptr) {
+    leave_line(ticket);
+    wake(ticket.waker);
+  }
+}
+
+void Admission::detach(Account& account) {
+  Ticket* const ticket = std::exchange(account.ticket, nullptr);
+  if (ticket == nullptr) return;
+  ticket->account = nullptr;
+  running_.back()->index = ticket->index;
+  running_[ticket->index] = running_.back();
+  running_.pop_back();
+  std::erase(probes_, ticket);
+  if (ticket->is_abandoned) --abandoned_;
+  if (grower_ == ticket) grower_ = nullptr;
+  budget_.settle(account.memory);
+  budget_.learn(account.memory.size() - std::min(account.memory.size(), ticket->size_at_start));
+}
+
+void Admission::close_account(Account* account) {
+  const std::unique_ptr<Account> owner(account);
+  budget_.release(account->memory, account->is_leaving);
+  --instances_;
+  if (account->is_leaving && --leaving_ == 0) stop_holding_back();
 }
 
 void Admission::serve_waiting() {
-  if (grower_ != nullptr) {
-    give_up_idle();
-    wake(grower_->waker);
+  for (auto next = waiting_probes_.begin(); next != waiting_probes_.end();) {
+    Ticket& probe = **next++;
+    if (!try_to_start(probe)) try_to_start_probe(probe);
   }
-  for (; !queue_.empty() && try_to_start(*queue_.front()); queue_.pop_front()) wake(queue_.front()->waker);
+  while (!queue_.empty() && try_to_start(*queue_.front())) continue;
+}
+
+// While the server is quiet nothing is measured, and the sweeper sleeps.
+void Admission::note_activity() {
+  if (std::exchange(tidyings_due_, 2) > 0) return;
+  budget_.measure();
+  next_tidying_ = clock_() + kBetweenTidyings;
+  wake(sweeper_);
+}
+
+// Returns how soon it should be called again.
+Duration Admission::keep_house(Time now) {
+  if (tidyings_due_ > 0 && now >= next_tidying_) {
+    budget_.tidy();
+    next_tidying_ = now + kBetweenTidyings;
+    tidyings_due_ = served_ > 0 ? 2 : tidyings_due_ - 1;
+  }
+  serve_waiting();
+  if (!queue_.empty() || !waiting_probes_.empty()) return kBetweenLooks;
+  return tidyings_due_ > 0 ? next_tidying_ - now : Duration::max();
+}
+
+// Frees what nobody waits for. Tells whether some instance is on its way out.
+bool Admission::free_spare_room() {
+  give_up_idle();
+  shed_abandoned();
+  return leaving_ > 0;
+}
+
+void Admission::shed_abandoned() {
+  if (leaving_ > 0 || abandoned_ == 0) return;
+  shed(**std::ranges::find_if(running_, &Ticket::is_abandoned), Shortage::Abandoned);
 }
 
 void Admission::give_up_idle() {
   if (idle_.empty()) return;
+  for (Account* const account : idle_) account->is_leaving = true;
+  leaving_ += idle_.size();
   given_up_.insert(given_up_.end(), idle_.begin(), idle_.end());
   idle_.clear();
   wake(sweeper_);
 }
 
-void Admission::close_account(Account* account) {
-  const std::unique_ptr<Account> owner(account);
-  budget_.release(account->memory);
-  --instances_;
+// One step at a time, since only a measurement can tell how much a step has freed.
+void Admission::relieve(std::uint64_t tolerated, std::uint64_t (*blame)(const Share&)) {
+  if (holds_back_ || !budget_.may_be_in_excess()) return;
+  std::uint64_t uncertain = 0;
+  Ticket* culprit = nullptr;
+  for (Ticket* const each : running_) {
+    const Share& share = each->account->memory;
+    if (each->is_on_thread.load(std::memory_order_relaxed)) uncertain += share.promised;
+    if (each->state != Ticket::State::Served || each->account->is_leaving) continue;
+    if (blame(share) > (culprit != nullptr ? blame(culprit->account->memory) : 0)) culprit = each;
+  }
+  if (budget_.excess(uncertain) <= tolerated) return;
+  if (!free_spare_room() && culprit != nullptr) shed(*culprit, Shortage::Memory);
+  holds_back_since_ = clock_();
+  holds_back_ = leaving_ > 0;
+}
+
+void Admission::shed(Ticket& ticket, Shortage shortage) {
+  if (ticket.state != Ticket::State::Served || std::exchange(ticket.account->is_leaving, true)) return;
+  ++leaving_;
+  ticket.shed_for = shortage;
+  wake(ticket.waker);
+}
+
+void Admission::stop_holding_back() {
+  if (!holds_back_.exchange(false)) return;
+  for (const Ticket* each : running_) wake(each->waker);
 }
 
 }  // namespace wherry

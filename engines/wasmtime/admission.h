@@ -1,10 +1,13 @@
-// Says when a request may start, on which instance, and whether that instance may grow. Safe to use from several
-// threads. It never blocks: an answer may be to wait, and to ask again when woken or after a time.
+// Says when a request may start, on which instance, whether that instance may grow, and which must go when room is
+// short. Safe to use from several threads. It never blocks: an answer may be to wait, and to ask again when woken or
+// after a time.
 //
 // - No more than `instances` requests are served at once, and no more instances exist, idle ones included.
-// - Requests start in the order of their arrival. A running instance that waits for memory comes before all of them.
+// - Requests start in the order of their arrival. For a second, an instance that waits for memory comes before them.
 // - Only one instance waits for memory, since two could each be waiting for the other's.
-// - Idle instances are given up as soon as anything lacks memory.
+// - Probes have kProbePlaces beyond all that, one for each peer. A slow one loses its place to the next.
+// - When room is short, idle instances go first, and then guests whose clients have left. If memory is still over its
+//   ceiling, the guest that took the most without asking goes, and no other runs until it has gone.
 #pragma once
 
 #include <atomic>
@@ -20,6 +23,8 @@
 
 namespace wherry {
 
+inline constexpr std::uint32_t kProbePlaces = 2;
+
 struct AdmissionLimits {
   std::uint32_t instances = 1;
   std::uint32_t requests_per_instance = 1;
@@ -29,22 +34,38 @@ struct AdmissionLimits {
   MemoryLimits memory{};
 };
 
+struct AdmissionStatistics {
+  std::uint32_t in_flight = 0;
+  std::uint32_t queued = 0;
+  std::uint32_t instances = 0;
+  std::uint64_t memory_used = 0;
+  std::optional<std::uint64_t> memory_limit;
+};
+
 class Admission {
  public:
   struct Ticket;   // A request, from enter() to leave().
   struct Account;  // An instance, from its first grant to retire().
 
-  explicit Admission(const AdmissionLimits& limits, TimeSource clock = steady_time);
+  Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock = steady_time);
 
-  Ticket* enter();
+  // `probe` is the peer of a probe, and null for any other request. The waker serves until leave().
+  Ticket* enter(const bridge::Peer* probe, bridge::Waker waker);
 
   // If it is granted, the grant's account and instance are the caller's until it calls keep() or retire().
-  bridge::Answer admit(Ticket* ticket, bridge::Waker waker, bridge::Grant* grant);
+  bridge::Answer admit(Ticket* ticket, bridge::Grant* grant);
 
-  // For the instance that the ticket was granted.
-  bridge::Answer grow(Ticket* ticket, std::uint64_t bytes, bridge::Waker waker);
+  // Before and after each stretch that the ticket's guest runs on a thread. If it is overloaded, retire the instance.
+  bridge::Answer resume(Ticket* ticket);
+  void pause(Ticket* ticket, bool preempted);
 
-  // At any stage. The ticket's waker is not called afterwards.
+  // While the guest runs, for a memory or a table that has `current` bytes.
+  bridge::Answer grow(Ticket* ticket, std::uint64_t current, std::uint64_t bytes);
+
+  // The client has left, and the guest runs on.
+  void abandon(Ticket* ticket);
+
+  // At any stage.
   void leave(Ticket* ticket);
 
   // Offers an instance that has finished a request. If it is kept, a later grant or sweep hands it back.
@@ -53,18 +74,35 @@ class Admission {
   // The instance is gone.
   void retire(Account* account);
 
-  // Hands back an idle instance that is too old, or whose memory is wanted.
+  // Hands back an idle instance that is too old, or whose memory is wanted. It also gives a burst's pages back.
   bridge::Sweep sweep(bridge::Waker waker);
 
-  bool limits_memory() const { return limits_.memory.total.has_value(); }
+  // Call it at the end of each time slice while the server is busy. It returns the next one's most milliseconds.
+  std::uint64_t tick();
+
   bool is_busy() const { return served_ > 0; }
+  AdmissionStatistics statistics();
 
  private:
+  using Line = std::list<Ticket*>;
+
+  bool join_line(Ticket& ticket);
+  void leave_line(Ticket& ticket);
   bool try_to_start(Ticket& ticket);
-  Account* find_instance();
-  void serve_waiting();
-  void give_up_idle();
+  bool try_to_start_probe(Ticket& ticket);
+  void offer(Ticket& ticket);
+  void detach(Account& account);
   void close_account(Account* account);
+  void serve_waiting();
+  void note_activity();
+  Duration keep_house(Time now);
+
+  bool free_spare_room();
+  void give_up_idle();
+  void shed_abandoned();
+  void relieve(std::uint64_t tolerated, std::uint64_t (*blame)(const MemoryBudget::Share&));
+  void shed(Ticket& ticket, bridge::Shortage shortage);
+  void stop_holding_back();
 
   const AdmissionLimits limits_;
   const TimeSource clock_;
@@ -73,11 +111,22 @@ class Admission {
   MemoryBudget budget_;
   std::atomic<std::uint32_t> served_ = 0;
   std::uint32_t instances_ = 0;
-  std::list<Ticket*> queue_;
+  Line queue_;
+  Line waiting_probes_;
+  std::vector<Ticket*> running_;  // Those that have an instance.
+  std::vector<Ticket*> probes_;   // Those in the probes' places.
   Ticket* grower_ = nullptr;
+  std::uint32_t abandoned_ = 0;  // Of those that are running.
+  std::uint32_t leaving_ = 0;    // Instances that were given up or shed, and are not gone yet.
+  std::atomic<bool> holds_back_ = false;
+  Time holds_back_since_{};
+  std::atomic<bool> has_run_ = false;  // Since the last tick.
+  Time last_run_{};
   std::deque<Account*> idle_;  // The oldest is first.
   std::vector<Account*> given_up_;
   bridge::Waker sweeper_{};
+  std::uint32_t tidyings_due_ = 0;
+  Time next_tidying_{};
 };
 
 }  // namespace wherry

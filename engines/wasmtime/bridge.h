@@ -64,6 +64,15 @@ enum class Verdict : uint8_t {
   TooLarge,
 };
 
+// Why a request was refused, or its guest stopped.
+enum class Shortage : uint8_t {
+  QueueFull,
+  QueueTimeout,
+  Memory,
+  Abandoned,
+  SlowProbe,
+};
+
 enum class ConnectionEvent : uint8_t {
   Read,
   Http2Preface,
@@ -299,9 +308,9 @@ struct ServerSettings {
   Milliseconds time_slice;
 };
 
-struct Answer {
-  Verdict verdict;
-  Milliseconds wait;
+// An IPv6 address, or IPv4 mapped into it.
+struct Peer {
+  uint8_t octets[16];
 };
 
 // It may be called from any thread and under any lock, until its ticket has left.
@@ -310,10 +319,19 @@ struct Waker {
   void (*wake)(Object);
 };
 
+struct Answer {
+  Verdict verdict;
+  // If it is overloaded.
+  Shortage shortage;
+  Milliseconds wait;
+};
+
 struct Grant {
   Object account;
   // What `keep` was given, or null for a fresh instance.
   Object idle_instance;
+  // Otherwise `grow` need not be asked.
+  bool is_metered;
 };
 
 struct Sweep {
@@ -325,15 +343,17 @@ struct Sweep {
 // admission.h describes the functions.
 struct AdmissionTable {
   Object object;
-  // Otherwise `grow` need not be asked.
-  bool limits_memory;
-  Object (*enter)(Object);
-  Answer (*admit)(Object, Object ticket, Waker, Grant*);
-  Answer (*grow)(Object, Object ticket, uint64_t bytes, Waker);
+  Object (*enter)(Object, const Peer *probe, Waker);
+  Answer (*admit)(Object, Object ticket, Grant*);
+  Answer (*resume)(Object, Object ticket);
+  void (*pause)(Object, Object ticket, bool preempted);
+  Answer (*grow)(Object, Object ticket, uint64_t current, uint64_t bytes);
+  void (*abandon)(Object, Object ticket);
   void (*leave)(Object, Object ticket);
   bool (*keep)(Object, Object account, Object instance);
   void (*retire)(Object, Object account);
   Sweep (*sweep)(Object, Waker);
+  Milliseconds (*tick)(Object);
   bool (*is_busy)(Object);
 };
 
@@ -479,6 +499,11 @@ Status wherry_link(const wasmtime_component_t *component,
                    const EntrySpec *entry,
                    const GuestSpec *guest,
                    const LinkedComponent **linked);
+
+uint64_t wherry_kept_memory(const LinkedComponent *linked);
+
+// Releases pages until no more than `leave` bytes are kept, or `most_slots` are in use.
+Status wherry_release_kept_memory(const LinkedComponent *linked, uint64_t leave, uint32_t most_slots);
 
 // Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,
 // it finishes the requests in flight and returns.

@@ -23,9 +23,12 @@ constexpr std::uint32_t kDefaultInstances = 512;
 constexpr std::uint32_t kMostInstances = 1 << 14;
 constexpr std::uint32_t kMostConnections = 1 << 16;
 constexpr std::uint32_t kConcurrentReuse = 128;  // As in `wasmtime serve`.
+constexpr std::uint32_t kMostStacks = 8;
+constexpr std::uint32_t kFewStacks = 256;
+constexpr std::uint32_t kMappings = 60'000;  // Of the 65,530 that Linux allows a process by default.
 
 constexpr std::uint64_t kServerMemory = 8 * kMiB;
-constexpr std::uint64_t kRequestOverhead = 1536 * kKiB;  // A body's buffer, a stack and the store.
+constexpr std::uint64_t kSmallestRequest = 512 * kKiB;
 constexpr std::uint64_t kConnectionMemory = 32 * kKiB;
 constexpr std::uint64_t kSmallBuffer = 64 * kKiB;
 constexpr std::uint64_t kUsualStack = 32 * kKiB;
@@ -34,35 +37,40 @@ constexpr std::uint64_t kMemoryAddresses = (4 * kGiB) + (64 * kMiB);  // Wasmtim
 
 std::uint32_t at_most(std::uint64_t value, std::uint32_t most) { return std::clamp<std::uint64_t>(value, 1, most); }
 
-std::uint32_t stacks_per_instance(const Shape& shape) { return shape.outline.concurrent ? 8 : 1; }
-
-void plan_threads(bridge::ServerSettings& server, const Limits& limits, const Machine& machine) {
-  const auto cpus = static_cast<std::uint64_t>(std::ceil(limits.cpus.value_or(machine.cpus)));
-  // Half of a pids limit is left for the main thread, the epoch's thread and name lookups.
-  const std::uint64_t threads = limits.threads.value_or(std::numeric_limits<std::uint32_t>::max());
-  server.threads = at_most(threads / 2, at_most(cpus, machine.cpus));
-  server.blocking_threads = at_most(threads / 4, 32);
+// A guest of WASI 0.3 needs one for each of its tasks that is blocked in a call. Few instances have many at once.
+std::uint32_t usual_stacks(const Shape& shape) {
+  return shape.outline.concurrent ? at_most(2 * std::max(shape.resources.memories, 1U), kMostStacks) : 1;
 }
 
-// Of what the server itself leaves, instances get five eighths. Connections, the queue and the pages that the pool
-// keeps resident get one each.
-void plan_memory(Capacity& capacity, std::uint64_t limit, const bridge::Resources& resources) {
+std::uint32_t most_stacks(const Shape& shape) { return shape.outline.concurrent ? kMostStacks : 1; }
+
+// A memory is up to four mappings and a stack two, and so is the host's share of an instance.
+std::uint32_t mappable_instances(const Shape& shape) {
+  return at_most(kMappings / ((4 * shape.resources.memories) + (2 * usual_stacks(shape)) + 2), kMostInstances);
+}
+
+// The main thread serves if there would be only one other to do it. One thread ends epochs.
+void plan_threads(bridge::ServerSettings& server, const Limits& limits, const Machine& machine) {
+  const auto cpus = static_cast<std::uint64_t>(std::ceil(limits.cpus.value_or(machine.cpus)));
+  const std::uint64_t threads = limits.threads.value_or(std::numeric_limits<std::uint32_t>::max());
+  server.blocking_threads = at_most(threads / 4, 32);
+  const std::uint64_t others = 2 + server.blocking_threads;
+  server.threads = at_most(std::min(threads / 2, threads - std::min(threads, others)), at_most(cpus, machine.cpus));
+}
+
+// Admission goes by what is measured. These only bound what it cannot shed, and the pool's size.
+void plan_memory(Capacity& capacity, std::uint64_t limit) {
   AdmissionLimits& admission = capacity.admission;
   const std::uint64_t eighth = (limit - std::min(limit / 2, kServerMemory)) / 8;
-  const std::uint64_t initial = resources.memories * resources.largest_memory_pages * kWasmPage;
-  const std::uint64_t smallest_instance = kRequestOverhead + initial;
-
-  // A large initial memory is mostly untouched, so one instance may always start and has room to grow.
-  const std::uint64_t budget = std::max(5 * eighth, smallest_instance + (2 * eighth));
-  admission.memory = {.total = budget, .request_overhead = kRequestOverhead, .initial_instance = initial};
-  admission.instances = at_most(budget / smallest_instance, admission.instances);
+  admission.instances = at_most(limit / kSmallestRequest, admission.instances);
   admission.queue_length = std::min<std::uint64_t>(admission.queue_length, eighth / kSmallBuffer);
-  capacity.server.connections = at_most(eighth / kConnectionMemory, capacity.server.connections);
+  // A probe must be able to connect while every place is taken.
+  const std::uint64_t places = admission.instances + admission.queue_length;
+  capacity.server.connections =
+      at_most(std::max(eighth / kConnectionMemory, places + (places / 4) + kProbePlaces), capacity.server.connections);
   capacity.server.connection_buffer = kSmallBuffer;
 
-  const std::uint64_t kept = eighth / admission.instances / kWasmPage * kWasmPage;
-  capacity.pool.memory_keep_resident = std::min(capacity.pool.memory_keep_resident, kept);
-  // A few deep calls would otherwise hold whole stacks for good, outside the budget.
+  // A few deep calls would otherwise hold whole stacks for good.
   capacity.pool.resets_stacks = true;
   capacity.pool.stack_keep_resident = kUsualStack;
 }
@@ -71,7 +79,7 @@ void plan_slots(bridge::Pool& pool, std::uint32_t instances, const Shape& shape)
   const bridge::Resources& resources = shape.resources;
   pool.memories = instances * (resources.memories + 1);  // A GC heap takes a memory's slot.
   pool.tables = instances * std::max(resources.tables, 1U);
-  pool.stacks = instances * stacks_per_instance(shape);
+  pool.stacks = std::max(instances * usual_stacks(shape), std::min(instances * most_stacks(shape), kFewStacks));
   pool.table_elements = std::max<std::uint64_t>(2 * resources.largest_table_elements, 1 << 17);
   pool.table_keep_resident = 64 * kKiB;
 }
@@ -106,7 +114,7 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .time_slice = count_of(Duration(5)),
   };
   capacity.admission = {
-      .instances = at_most(chosen(http::kMaxConcurrency, kDefaultInstances), kMostInstances),
+      .instances = at_most(chosen(http::kMaxConcurrency, kDefaultInstances), mappable_instances(shape)),
       .requests_per_instance = chosen(http::kRequestsPerInstance, shape.outline.concurrent ? kConcurrentReuse : 1),
       .queue_length = options.get(http::kQueueLength),
       .queue_timeout = options.get(http::kQueueTimeout),
@@ -117,14 +125,19 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
   capacity.pool.memory_keep_resident = machine.scans_pagemap ? kMostKeptResident : 0;
 
   plan_threads(capacity.server, limits, machine);
-  if (limits.memory_bytes) plan_memory(capacity, *limits.memory_bytes, shape.resources);
-  plan_slots(capacity.pool, capacity.admission.instances, shape);
+  capacity.admission.memory = {
+      .total = limits.memory_bytes,
+      .initial_memory = shape.resources.largest_memory_pages * kWasmPage,
+      .threads = capacity.server.threads,
+  };
+  if (limits.memory_bytes) plan_memory(capacity, *limits.memory_bytes);
+  plan_slots(capacity.pool, capacity.admission.instances + kProbePlaces, shape);
   return capacity;
 }
 
 std::uint32_t addressable_instances(const Options& options, const Shape& shape, std::uint32_t wanted) {
-  const std::uint64_t each = (std::max(shape.resources.memories, 1U) * kMemoryAddresses) +
-                             (stacks_per_instance(shape) * whole_stack_size(options));
+  const std::uint64_t each =
+      (std::max(shape.resources.memories, 1U) * kMemoryAddresses) + (most_stacks(shape) * whole_stack_size(options));
   for (; wanted > 1; wanted = wanted * 3 / 4) {
     const std::uint64_t size = (wanted * each) + kGiB;  // Threads and the heap need addresses too.
     void* room = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -5,6 +5,7 @@
 #include "interfaces.h"
 #include "pagemap.h"
 #include "program.h"
+#include "wherry/own_memory.h"
 #include "wherry/shim_main.h"
 
 namespace wherry {
@@ -38,6 +39,7 @@ class Wasmtime final : public Engine {
     if (format_of(context.entrypoint().wasm()) == Format::Module) return {};
     const bool may_be_served = context.entrypoint().func == kDefaultFunc;
     scans_pagemap_ = may_be_served && open_pagemap();
+    if (may_be_served) watch_own_memory();
     return {.relative_blob_paths = true};  // Wasmtime maps a component only by its path.
   }
 

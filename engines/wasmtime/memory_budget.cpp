@@ -4,38 +4,165 @@
 #include <limits>
 
 namespace wherry {
+namespace {
 
-MemoryBudget::MemoryBudget(const MemoryLimits& limits)
-    : total_(limits.total.value_or(std::numeric_limits<std::uint64_t>::max())),
-      overhead_(limits.request_overhead),
-      estimate_(limits.initial_instance) {}
+constexpr std::uint64_t kMiB = 1 << 20;
+constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max() / 4;
 
-bool MemoryBudget::reserve(std::uint64_t bytes) {
-  if (bytes > total_ - reserved_) return false;
-  reserved_ += bytes;
-  return true;
+constexpr std::uint64_t kTouchedInASlice = 16 * kMiB;  // About the most, by one thread.
+constexpr std::uint64_t kUsualFirstSlice = 4 * kMiB;
+constexpr std::uint64_t kBodyBuffer = kMiB;
+constexpr std::uint64_t kAlwaysKept = 4 * kMiB;
+
+constexpr Duration kLimitedReadings{20};
+constexpr Duration kUnlimitedReadings{1000};
+constexpr Duration kBetweenTrims{50};
+constexpr Duration kEstimateHalfLife{500};
+
+std::uint64_t less(std::uint64_t value, std::uint64_t taken) { return value - std::min(value, taken); }
+
+// Takes up to `bytes` from a share's `part` and from the `total` of such parts, and returns how much that was.
+std::uint64_t take(std::uint64_t& part, std::uint64_t& total, std::uint64_t bytes) {
+  const std::uint64_t taken = std::min(part, bytes);
+  part -= taken;
+  total -= taken;
+  return taken;
 }
 
-std::optional<MemoryBudget::Share> MemoryBudget::reserve_request_and_instance() {
-  const std::uint64_t instance = std::min(estimate_, total_ - overhead_);
-  return reserve(instance + overhead_) ? std::optional(Share{.reserved = instance}) : std::nullopt;
+}  // namespace
+
+MemoryBudget::MemoryBudget(const MemoryLimits& limits, MemoryGauge& gauge, TimeSource clock)
+    : gauge_(gauge),
+      clock_(clock),
+      initial_memory_(limits.initial_memory),
+      threads_(limits.threads),
+      limit_(limits.total),
+      is_metered_(limits.total.has_value()) {}
+
+void MemoryBudget::measure() {
+  if (const Time now = clock_(); now >= next_container_reading_) {
+    if (const std::optional<ContainerMemory> container = gauge_.container()) {
+      limit_ = container->limit;
+      besides_ = container->besides;
+    }
+    if (limit_) is_metered_ = true;
+    next_container_reading_ = now + (limit_ ? kLimitedReadings : kUnlimitedReadings);
+  }
+  resident_ = gauge_.resident();
+  kept_ = std::min<std::uint64_t>(gauge_.kept(), resident_);
+  least_kept_ = std::min(least_kept_, kept_);
+}
+
+MemoryBudget::Room MemoryBudget::room_to_start(bool alone) {
+  // The gap below the ceiling is for what running requests, probes and the queue go on to take.
+  const std::uint64_t needed = alone ? 0 : std::max(first_slice(), estimate()) + first_slice();
+  const auto is_short = [&] { return committed() + needed > ceiling(); };
+  if (is_short()) measure();
+  if (is_short()) trim_heap();
+  if (is_short()) return Room::Short;
+  return committed() + needed + expected_ > ceiling() ? Room::AfterOthersStart : Room::Enough;
+}
+
+bool MemoryBudget::has_room_for_probe() const { return committed() <= ceiling() + (headroom() / 4); }
+
+void MemoryBudget::start(Share& share) {
+  if (!limit_) return;
+  share.expected = std::max(first_slice(), estimate()) + kBodyBuffer;
+  expected_ += share.expected;
 }
 
 MemoryBudget::Growth MemoryBudget::grow(Share& share, std::uint64_t bytes) {
-  if (bytes > total_ - overhead_ - share.used) return Growth::TooLarge;
-  const std::uint64_t used = share.used + bytes;
-  if (used > share.reserved) {
-    estimate_ = std::max(estimate_, used);
-    if (!reserve(used - share.reserved)) return Growth::NoRoomNow;
-    share.reserved = used;
-  }
-  share.used = used;
+  if (bytes > less(ceiling(), share.granted)) return Growth::TooLarge;
+  if (!make_room(promised_ + bytes)) return Growth::NoRoomNow;
+  take(share.expected, expected_, bytes);
+  share.granted += bytes;
+  share.promised += bytes;
+  promised_ += bytes;
   return Growth::Granted;
 }
 
-void MemoryBudget::release(const Share& share) {
-  reserved_ -= share.reserved;
-  if (share.used > 0) estimate_ = std::max(share.used, estimate_ - (estimate_ / 16));
+bool MemoryBudget::charge_touches(Share& share, Mark& mark) {
+  measure();
+  const Mark now = this->mark();
+  // Neither figure would do alone: other threads move the second, and reading a page that takes no memory the first.
+  const std::uint64_t touched = std::min(now.touched - mark.touched, less(now.resident, mark.resident));
+  mark = now;
+  const std::uint64_t unasked = touched - take(share.promised, promised_, touched);
+  take(share.expected, expected_, unasked);
+  share.unasked = std::min(share.unasked + unasked, now.resident);
+  return unasked > 0;
+}
+
+void MemoryBudget::note_pause(Share& share, bool preempted) {
+  take(share.expected, expected_, preempted ? share.expected / 4 : less(share.expected, kBodyBuffer));
+}
+
+void MemoryBudget::settle(Share& share) { take(share.expected, expected_, share.expected); }
+
+void MemoryBudget::learn(std::uint64_t bytes) {
+  if (estimate() == 0 && bytes > 0) estimated_at_ = clock_();
+  estimate_ = ((3 * estimate_) + bytes) / 4;
+}
+
+void MemoryBudget::release(Share& share, bool for_room) {
+  settle(share);
+  take(share.promised, promised_, share.promised);
+  if (for_room && share.unasked > kMiB) gauge_.trim_heap();
+  if (for_room || share.size() > kMiB) measure();
+}
+
+std::uint64_t MemoryBudget::excess(std::uint64_t uncertain) {
+  const std::uint64_t promised = promised_ - uncertain;
+  return make_room(promised) ? 0 : used() + promised - ceiling();
+}
+
+bool MemoryBudget::is_burden(const Share& share) const {
+  return share.size() > ceiling() / 8 && committed() > ceiling() / 4 * 3;
+}
+
+bool MemoryBudget::is_tight() const {
+  return limit_ && used() + promised_ + (2 * kTouchedInASlice * threads_) > *limit_;
+}
+
+void MemoryBudget::tidy() {
+  measure();
+  if (least_kept_ > 2 * kAlwaysKept) gauge_.release_kept(kept_ - least_kept_ + kAlwaysKept);
+  trim_heap();
+  least_kept_ = kept_;
+}
+
+std::uint64_t MemoryBudget::headroom() const { return std::min(limit_.value_or(0) / 8, kTouchedInASlice * threads_); }
+
+std::uint64_t MemoryBudget::ceiling() const { return limit_.value_or(kUnlimited) - headroom(); }
+
+std::uint64_t MemoryBudget::first_slice() const { return std::min(limit_.value_or(0) / 32, kUsualFirstSlice); }
+
+// It fades with time, since while it keeps requests out, none ends to correct it.
+std::uint64_t MemoryBudget::estimate() {
+  if (estimate_ == 0) return 0;
+  const auto halvings = (clock_() - estimated_at_) / kEstimateHalfLife;
+  estimated_at_ += halvings * kEstimateHalfLife;
+  estimate_ = halvings < 64 ? estimate_ >> halvings : 0;
+  return estimate_;
+}
+
+void MemoryBudget::trim_heap() {
+  if (clock_() < next_trim_) return;
+  gauge_.trim_heap();
+  next_trim_ = clock_() + kBetweenTrims;
+  measure();
+}
+
+// Each step costs more than the one before.
+bool MemoryBudget::make_room(std::uint64_t bytes) {
+  const auto lacking = [&] { return less(used() + bytes, ceiling()); };
+  if (lacking() > 0) measure();
+  if (lacking() > 0) trim_heap();
+  if (lacking() > 0 && kept_ > 0) {
+    gauge_.release_kept(less(kept_, lacking() + first_slice()));
+    measure();
+  }
+  return lacking() == 0;
 }
 
 }  // namespace wherry

@@ -1,47 +1,121 @@
-// Shares the container's memory among instances, so that overload waits instead of meeting the OOM killer.
+// Keeps the server under its container's memory limit, by what is really used. The caller does the locking.
 //
-// An instance is charged for the size of its memories, which is at least what they occupy. It reserves what recent
-// instances reached, so most never have to wait in the middle of a request. Each request is charged apart for its
-// buffers, which a slow client holds for longer than the instance lives. The caller does the locking.
+// What is used is measured, so nothing escapes it. Two things that cannot be measured yet are added: growth that was
+// granted and is still untouched, and what starting requests are expected to take. Nothing reports a first touch of an
+// initial image, a stack or the host's heap, so those are found after each time slice, and the ceiling leaves headroom
+// for them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
+
+#include "clock.h"
+#include "memory_gauge.h"
 
 namespace wherry {
 
 struct MemoryLimits {
-  std::optional<std::uint64_t> total;  // More than one request's overhead.
-  std::uint64_t request_overhead = 0;
-  std::uint64_t initial_instance = 0;
+  std::optional<std::uint64_t> total;  // At the start. The gauge knows of changes.
+  std::uint64_t initial_memory = 0;    // The largest that an instance starts with.
+  std::uint32_t threads = 1;
 };
 
 class MemoryBudget {
  public:
   // One instance's part.
   struct Share {
-    std::uint64_t reserved = 0;
-    std::uint64_t used = 0;
+    std::uint64_t expected = 0;  // Set aside while its request starts.
+    std::uint64_t granted = 0;   // All its growth.
+    std::uint64_t promised = 0;  // The part of that which it has not touched.
+    std::uint64_t unasked = 0;   // What it has touched besides.
+
+    std::uint64_t size() const { return granted + unasked; }
   };
 
+  // The readings from which a guest's touches are counted.
+  struct Mark {
+    std::uint64_t touched = 0;
+    std::uint64_t resident = 0;
+  };
+
+  enum class Room : std::uint8_t { Enough, AfterOthersStart, Short };
   enum class Growth : std::uint8_t { Granted, NoRoomNow, TooLarge };
 
-  explicit MemoryBudget(const MemoryLimits& limits);
+  MemoryBudget(const MemoryLimits& limits, MemoryGauge& gauge, TimeSource clock);
 
-  bool reserve_request() { return reserve(overhead_); }
-  std::optional<Share> reserve_request_and_instance();
+  // These three need no lock. Once there has been a limit, guests stay metered.
+  bool is_metered() const { return is_metered_; }
+  Mark mark() const { return {gauge_.touched_by_thread(), resident_}; }
+  bool has_touched(const Mark& since) const { return gauge_.touched_by_thread() != since.touched; }
+
+  void measure();
+
+  // A request that would be alone needs no more than to be under the ceiling.
+  Room room_to_start(bool alone);
+  bool has_room_for_probe() const;
+
+  void start(Share& share);
+  bool is_initial(std::uint64_t current, std::uint64_t bytes) const { return current == 0 && bytes <= initial_memory_; }
   Growth grow(Share& share, std::uint64_t bytes);
 
-  void release_request() { reserved_ -= overhead_; }
-  void release(const Share& share);
+  // Charges what this thread has touched since `mark`, and moves that on. Tells whether some of it was unasked.
+  bool charge_touches(Share& share, Mark& mark);
+
+  // A guest that waits has shown what it needs, but for a body's buffer. One that was preempted is on its way there.
+  void note_pause(Share& share, bool preempted);
+
+  // Nothing more is expected of it.
+  void settle(Share& share);
+
+  // A request has taken, or wanted, this much. Those that start soon are expected to be alike.
+  void learn(std::uint64_t bytes);
+
+  // The instance is gone. If that was to make room, what it held of the host's heap is given back at once.
+  void release(Share& share, bool for_room);
+
+  // How far use is over the ceiling, after giving back what can be. `uncertain` promises may be in the measure already.
+  std::uint64_t excess(std::uint64_t uncertain);
+  bool may_be_in_excess() const { return used() + promised_ > ceiling(); }
+
+  // Whether an instance is too large to be kept for another request.
+  bool is_burden(const Share& share) const;
+
+  // Whether guests could use up the headroom within a few time slices.
+  bool is_tight() const;
+
+  // Gives back the pages that nothing has needed since the last call.
+  void tidy();
+
+  std::uint64_t used() const { return resident_ + besides_; }
+  std::uint64_t headroom() const;
+  std::optional<std::uint64_t> limit() const { return limit_; }
 
  private:
-  bool reserve(std::uint64_t bytes);
+  std::uint64_t ceiling() const;
+  std::uint64_t committed() const { return used() - kept_ + promised_; }
+  std::uint64_t first_slice() const;
+  std::uint64_t estimate();
+  void trim_heap();
+  bool make_room(std::uint64_t bytes);
 
-  std::uint64_t total_;
-  std::uint64_t overhead_;
-  std::uint64_t estimate_;  // The largest recent instance. It fades as smaller ones finish.
-  std::uint64_t reserved_ = 0;
+  MemoryGauge& gauge_;
+  const TimeSource clock_;
+  const std::uint64_t initial_memory_;
+  const std::uint32_t threads_;
+
+  std::optional<std::uint64_t> limit_;
+  std::atomic<bool> is_metered_;
+  std::atomic<std::uint64_t> resident_ = 0;
+  std::uint64_t kept_ = 0;
+  std::uint64_t least_kept_ = 0;  // Since tidy().
+  std::uint64_t besides_ = 0;
+  std::uint64_t promised_ = 0;
+  std::uint64_t expected_ = 0;
+  std::uint64_t estimate_ = 0;
+  Time estimated_at_{};
+  Time next_container_reading_{};
+  Time next_trim_{};
 };
 
 }  // namespace wherry

@@ -4,6 +4,7 @@
 
 #include "errors.h"
 #include "listener.h"
+#include "process_memory.h"
 #include "request_log.h"
 #include "tables.h"
 #include "wherry/system.h"
@@ -16,7 +17,7 @@ void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* ha
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
 
   // The server's threads outlive this call, so what they use is never freed.
-  static auto* const admission = new Admission(capacity.admission);
+  static auto* const admission = new Admission(capacity.admission, *new ProcessMemory(handler, capacity.pool));
   static ConnectionTimeouts timeouts = capacity.timeouts;
   const bridge::ServerSpec spec{
       .settings = capacity.server,

@@ -84,14 +84,17 @@ bridge::ClientSpec table_of(Certificates& certificates, Duration timeout) {
 
 bridge::AdmissionTable table_of(Admission& admission) {
   return {.object = &admission,
-          .limits_memory = admission.limits_memory(),
           .enter = call<&Admission::enter>,
           .admit = call<&Admission::admit>,
+          .resume = call<&Admission::resume>,
+          .pause = call<&Admission::pause>,
           .grow = call<&Admission::grow>,
+          .abandon = call<&Admission::abandon>,
           .leave = call<&Admission::leave>,
           .keep = call<&Admission::keep>,
           .retire = call<&Admission::retire>,
           .sweep = call<&Admission::sweep>,
+          .tick = call<&Admission::tick>,
           .is_busy = call<&Admission::is_busy>};
 }
 

@@ -34,6 +34,7 @@ Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, in
   request.set_cpu_limit(order.limits.cpus.value_or(0));
   request.set_thread_limit(order.limits.threads.value_or(0));
   for (auto& file : site.cgroup.files().v1_task_files()) request.add_cgroup_task_files(std::move(file));
+  request.set_memory_cgroup(site.cgroup.files().folder("memory").value_or(""));
   if (const auto* exec = std::get_if<ExecMode>(&order.mode)) {
     request.mutable_exec()->set_process(exec->process_json);
     request.mutable_exec()->set_container_pidfd(launch.pass(exec->container_pidfd));

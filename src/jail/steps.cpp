@@ -10,6 +10,7 @@
 #include "jail/loader.h"
 #include "jail/lookup_root.h"
 #include "jail/lookup_threads.h"
+#include "jail/memory_files.h"
 #include "jail/mounts.h"
 #include "jail/namespaces.h"
 #include "jail/payload.h"
@@ -166,6 +167,7 @@ class Jail {
 
   void prepare_engine(const RuntimeContext& context) {
     pin_name_lookup();
+    set_memory_cgroup(request_.memory_cgroup());
     needs_ = engine_.prepare(context);
   }
 

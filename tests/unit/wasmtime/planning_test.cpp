@@ -103,10 +103,10 @@ TEST(Shape, IsNotTrusted) {
   constexpr std::uint64_t kAll = UINT64_MAX;
   const Shape huge = read_back({1, 1, 1, kAll, kAll, kAll, kAll});
   const Capacity limited = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, huge, kMachine);
-  EXPECT_EQ(limited.admission.instances, 1);
-  EXPECT_GT(limited.admission.memory.total, limited.admission.memory.initial_instance);
+  EXPECT_GE(limited.admission.instances, 1);
+  EXPECT_EQ(limited.admission.memory.total, 128 * kMiB);
   const Capacity unlimited = plan_capacity({}, {}, huge, kMachine);
-  EXPECT_EQ(unlimited.pool.memories / unlimited.admission.instances, huge.resources.memories + 1);
+  EXPECT_EQ(unlimited.pool.memories / (unlimited.admission.instances + kProbePlaces), huge.resources.memories + 1);
 }
 
 TEST(Capacity, WithoutLimitsFollowsTheMachine) {
@@ -116,7 +116,7 @@ TEST(Capacity, WithoutLimitsFollowsTheMachine) {
   EXPECT_EQ(capacity.admission.instances, 512);
   EXPECT_EQ(capacity.admission.requests_per_instance, 1);
   EXPECT_EQ(capacity.admission.memory.total, std::nullopt);
-  EXPECT_EQ(capacity.pool.memories, 1024);
+  EXPECT_EQ(capacity.pool.memories, 2 * (512 + kProbePlaces));
   EXPECT_EQ(plan_capacity({}, {}, kHandler, {.scans_pagemap = false}).pool.memory_keep_resident, 0);
 }
 
@@ -128,28 +128,38 @@ TEST(Capacity, ThreadsFollowTheCpuAndPidsLimits) {
   EXPECT_EQ(threads(2.5, {}), 3);
   EXPECT_EQ(threads(64, {}), 8);
   EXPECT_EQ(threads({}, 6), 3);
+  EXPECT_EQ(threads({}, 4), 1);
   EXPECT_EQ(threads({}, 1), 1);
 }
 
-TEST(Capacity, SharesAMemoryLimitInEighths) {
+TEST(Capacity, AMemoryLimitBoundsThePlacesWhateverTheGuestsSize) {
   const Machine machine{.cpus = 1, .descriptors = 1 << 20, .scans_pagemap = true};
-  const Capacity capacity = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, kHandler, machine);
-  EXPECT_EQ(capacity.admission.memory.total, 75 * kMiB);
-  EXPECT_EQ(capacity.admission.instances, 30);
+  Shape large = kHandler;
+  large.resources.largest_memory_pages = 4096;
+  const Capacity capacity = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, large, machine);
+  EXPECT_EQ(capacity.admission.memory.total, 128 * kMiB);
+  EXPECT_EQ(capacity.admission.instances, 256);
   EXPECT_EQ(capacity.admission.queue_length, 240);
-  EXPECT_EQ(capacity.server.connections, 480);
-  EXPECT_EQ(capacity.pool.memory_keep_resident * capacity.admission.instances, 15 * kMiB);
+  EXPECT_GT(capacity.server.connections, 256 + 240 + kProbePlaces);
 }
 
 TEST(Capacity, AlwaysLetsOneInstanceStart) {
-  Shape large = kHandler;
-  large.resources.largest_memory_pages = 4096;
-  for (const std::uint64_t limit : {std::uint64_t{1}, 4 * kMiB, 128 * kMiB}) {
-    const Capacity capacity = plan_capacity({}, {.memory_bytes = limit, .cpus{}, .threads{}}, large, kMachine);
-    const MemoryLimits& memory = capacity.admission.memory;
-    EXPECT_EQ(capacity.admission.instances, 1);
+  for (const std::uint64_t limit : {std::uint64_t{1}, 4 * kMiB}) {
+    const Capacity capacity = plan_capacity({}, {.memory_bytes = limit, .cpus{}, .threads{}}, kHandler, kMachine);
+    EXPECT_GE(capacity.admission.instances, 1);
     EXPECT_GE(capacity.server.connections, 1);
-    EXPECT_GE(memory.total, memory.initial_instance + memory.request_overhead);
+  }
+}
+
+TEST(Capacity, StaysWithinTheKernelsMappings) {
+  Shape concurrent = kHandler;
+  concurrent.outline.concurrent = true;
+  Options options;
+  for (const auto& [wanted, given] : {std::pair{4000U, 4000U}, {16'000U, 6000U}}) {
+    options.own.insert_or_assign(std::string(http::kMaxConcurrency.name), wanted);
+    const Capacity capacity = plan_capacity(options, {}, concurrent, kMachine);
+    EXPECT_EQ(capacity.admission.instances, given);
+    EXPECT_LT((2 * capacity.pool.stacks) + (4 * capacity.admission.instances), 60'000);
   }
 }
 
@@ -163,7 +173,7 @@ TEST(Capacity, TakesTheOptions) {
   const Capacity capacity = plan_capacity(options, {}, concurrent, kMachine);
   EXPECT_EQ(capacity.admission.requests_per_instance, 3);
   EXPECT_EQ(capacity.admission.instances, 5);
-  EXPECT_EQ(capacity.pool.stacks, 40);
+  EXPECT_EQ(capacity.pool.stacks, 8 * (5 + kProbePlaces));
 }
 
 }  // namespace

@@ -2,7 +2,14 @@
 //! answers become futures here, and its tickets and accounts values that are given back on drop.
 
 use crate::ffi::{Milliseconds, Object};
+use futures::task::AtomicWaker;
+use std::future::poll_fn;
+use std::net::IpAddr;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use wasmtime::{ResourceLimiterAsync, Result};
@@ -19,10 +26,31 @@ pub enum Verdict {
     TooLarge,
 }
 
+/// Why a request was refused, or its guest stopped.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(dead_code, reason = "C++ makes these")]
+pub enum Shortage {
+    QueueFull,
+    QueueTimeout,
+    Memory,
+    Abandoned,
+    SlowProbe,
+}
+
 #[repr(C)]
 pub struct Answer {
     verdict: Verdict,
+    /// If it is overloaded.
+    shortage: Shortage,
     wait: Milliseconds,
+}
+
+/// What a waker wakes.
+#[derive(Default)]
+pub struct Signal {
+    asker: Notify,
+    guest: AtomicWaker,
 }
 
 /// It may be called from any thread and under any lock, until its ticket has left.
@@ -33,10 +61,12 @@ pub struct Waker {
 }
 
 impl Waker {
-    fn of(signal: &Notify) -> Self {
+    fn of(signal: &Signal) -> Self {
         extern "C" fn wake(signal: Object) {
             // SAFETY: a turn leaves before its signal is dropped, and the sweeper's is never dropped.
-            unsafe { &*signal.0.cast::<Notify>() }.notify_one();
+            let signal = unsafe { &*signal.0.cast::<Signal>() };
+            signal.asker.notify_one();
+            signal.guest.wake();
         }
         Self { object: Object(std::ptr::from_ref(signal).cast_mut().cast()), wake }
     }
@@ -48,6 +78,8 @@ pub struct Grant {
     account: Object,
     /// What `keep` was given, or null for a fresh instance.
     idle_instance: Object,
+    /// Otherwise `grow` need not be asked.
+    is_metered: bool,
 }
 
 #[repr(C)]
@@ -57,30 +89,44 @@ pub struct Sweep {
     wait: Milliseconds,
 }
 
+/// An IPv6 address, or IPv4 mapped into it.
+#[repr(C)]
+pub struct Peer {
+    octets: [u8; 16],
+}
+
 /// admission.h describes the functions.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct AdmissionTable {
     object: Object,
-    /// Otherwise `grow` need not be asked.
-    pub limits_memory: bool,
-    enter: extern "C" fn(Object) -> Object,
-    admit: extern "C" fn(Object, ticket: Object, Waker, &mut Grant) -> Answer,
-    grow: extern "C" fn(Object, ticket: Object, bytes: u64, Waker) -> Answer,
+    enter: extern "C" fn(Object, probe: Option<&Peer>, Waker) -> Object,
+    admit: extern "C" fn(Object, ticket: Object, &mut Grant) -> Answer,
+    resume: extern "C" fn(Object, ticket: Object) -> Answer,
+    pause: extern "C" fn(Object, ticket: Object, preempted: bool),
+    grow: extern "C" fn(Object, ticket: Object, current: u64, bytes: u64) -> Answer,
+    abandon: extern "C" fn(Object, ticket: Object),
     leave: extern "C" fn(Object, ticket: Object),
     keep: extern "C" fn(Object, account: Object, instance: Object) -> bool,
     retire: extern "C" fn(Object, account: Object),
     sweep: extern "C" fn(Object, Waker) -> Sweep,
+    tick: extern "C" fn(Object) -> Milliseconds,
     is_busy: extern "C" fn(Object) -> bool,
 }
 
 /// The server has no room for a request.
-#[derive(Debug)]
-pub struct Overloaded;
+#[derive(Clone, Copy, Debug)]
+pub struct Overloaded(pub Shortage);
 
 impl std::fmt::Display for Overloaded {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("other requests hold the container's memory")
+        f.write_str(match self.0 {
+            Shortage::QueueFull => "the queue is full",
+            Shortage::QueueTimeout => "it waited for http_queue_timeout",
+            Shortage::Memory => "the container's memory ran short",
+            Shortage::Abandoned => "its client had left, and its room was wanted",
+            Shortage::SlowProbe => "it held a place for probes that another wanted",
+        })
     }
 }
 
@@ -92,27 +138,43 @@ pub enum Admitted {
 }
 
 impl AdmissionTable {
-    pub async fn admit(&'static self) -> Result<(Arc<Turn>, Admitted), Overloaded> {
-        let turn = Arc::new(Turn { table: self, ticket: (self.enter)(self.object), signal: Notify::new() });
+    /// `probe` is the peer of a probe. The limiter is for a guest whose memory is metered.
+    pub async fn admit(
+        &'static self,
+        probe: Option<IpAddr>,
+    ) -> Result<(Arc<Turn>, Admitted, Option<Limiter>), Overloaded> {
+        let peer = probe.map(|address| match address {
+            IpAddr::V4(address) => Peer { octets: address.to_ipv6_mapped().octets() },
+            IpAddr::V6(address) => Peer { octets: address.octets() },
+        });
+        let signal = Box::<Signal>::default();
+        let ticket = (self.enter)(self.object, peer.as_ref(), Waker::of(&signal));
+        let turn = Arc::new(Turn { table: self, ticket, signal, preempted: AtomicBool::new(false) });
         let mut grant = Grant::default();
-        if turn.ask(|waker| (self.admit)(self.object, turn.ticket, waker, &mut grant)).await != Verdict::Granted {
-            return Err(Overloaded);
-        }
-        if grant.idle_instance.0.is_null() {
-            return Ok((turn, Admitted::Fresh(Account { table: self, account: grant.account })));
-        }
-        Ok((turn, Admitted::Idle(grant.idle_instance)))
+        turn.ask(|| (self.admit)(self.object, ticket, &mut grant)).await?;
+        let admitted = if grant.idle_instance.0.is_null() {
+            Admitted::Fresh(Account { table: self, account: grant.account })
+        } else {
+            Admitted::Idle(grant.idle_instance)
+        };
+        let limiter = grant.is_metered.then(|| Limiter(turn.clone()));
+        Ok((turn, admitted, limiter))
     }
 
     /// Waits for an idle instance that must go.
-    pub async fn next_to_drop(&self, signal: &'static Notify) -> Object {
+    pub async fn next_to_drop(&self, signal: &'static Signal) -> Object {
         loop {
             let sweep = (self.sweep)(self.object, Waker::of(signal));
             if !sweep.idle_instance.0.is_null() {
                 return sweep.idle_instance;
             }
-            _ = timeout(sweep.wait.get(), signal.notified()).await;
+            _ = timeout(sweep.wait.get(), signal.asker.notified()).await;
         }
+    }
+
+    /// Returns the most that the next time slice may last.
+    pub fn tick(&self) -> Duration {
+        (self.tick)(self.object).get()
     }
 
     pub fn is_busy(&self) -> bool {
@@ -125,19 +187,46 @@ impl AdmissionTable {
 pub struct Turn {
     table: &'static AdmissionTable,
     ticket: Object,
-    signal: Notify,
+    signal: Box<Signal>,
+    preempted: AtomicBool,
 }
 
 impl Turn {
-    async fn ask(&self, mut question: impl FnMut(Waker) -> Answer) -> Verdict {
+    /// Whether it was granted.
+    async fn ask(&self, mut question: impl FnMut() -> Answer) -> Result<bool, Overloaded> {
         loop {
-            let answer = question(Waker::of(&self.signal));
-            if answer.verdict != Verdict::Wait {
-                return answer.verdict;
+            let answer = question();
+            match answer.verdict {
+                // The box keeps a timer out of the future of every request that never waits.
+                Verdict::Wait => _ = Box::pin(timeout(answer.wait.get(), self.signal.asker.notified())).await,
+                Verdict::Overloaded => return Err(Overloaded(answer.shortage)),
+                verdict => return Ok(verdict == Verdict::Granted),
             }
-            // The box keeps a timer out of the future of every request that never waits.
-            _ = Box::pin(timeout(answer.wait.get(), self.signal.notified())).await;
         }
+    }
+
+    /// Runs the turn's guest while Admission lets it.
+    pub async fn run(&self, mut guest: Pin<&mut impl Future<Output = Result<()>>>) -> Result<()> {
+        let Self { table, ticket, .. } = *self;
+        let running = poll_fn(|cx| {
+            self.signal.guest.register(cx.waker());
+            let answer = (table.resume)(table.object, ticket);
+            match answer.verdict {
+                Verdict::Wait => return Poll::Pending,
+                Verdict::Overloaded => return Poll::Ready(Err(Overloaded(answer.shortage).into())),
+                _ => {}
+            }
+            let polled = guest.as_mut().poll(cx);
+            (table.pause)(table.object, ticket, self.preempted.swap(false, Ordering::Relaxed));
+            polled
+        });
+        running.await
+    }
+
+    /// The client has left, and the guest runs on.
+    #[allow(dead_code)]
+    pub fn abandon(&self) {
+        (self.table.abandon)(self.table.object, self.ticket);
     }
 }
 
@@ -172,23 +261,25 @@ impl Drop for Account {
 pub struct Limiter(pub Arc<Turn>);
 
 impl Limiter {
-    async fn grow(&self, bytes: usize) -> Result<bool> {
+    async fn grow(&self, current: usize, bytes: usize) -> Result<bool> {
         let Turn { table, ticket, .. } = *self.0;
-        match self.0.ask(|waker| (table.grow)(table.object, ticket, bytes as u64, waker)).await {
-            Verdict::Overloaded => Err(Overloaded.into()),
-            verdict => Ok(verdict == Verdict::Granted),
-        }
+        Ok(self.0.ask(|| (table.grow)(table.object, ticket, current as u64, bytes as u64)).await?)
+    }
+
+    /// The guest is about to yield at the end of its time slice.
+    pub fn note_preemption(&self) {
+        self.0.preempted.store(true, Ordering::Relaxed);
     }
 }
 
 #[wasmtime_wasi::async_trait]
 impl ResourceLimiterAsync for Limiter {
     async fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(desired - current).await?)
+        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(current, desired - current).await?)
     }
 
     async fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let bytes = (desired - current).saturating_mul(size_of::<usize>());
-        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(bytes).await?)
+        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(current, bytes).await?)
     }
 }

@@ -16,6 +16,7 @@ mod linked;
 mod network;
 mod outgoing;
 mod output;
+mod pool;
 mod server;
 mod telemetry;
 

@@ -58,7 +58,7 @@ async fn call_guest(
     *request.uri_mut() = absolute_uri(&request).ok_or(StatusCode::BAD_REQUEST)?;
     let id = server.next_request.fetch_add(1, Ordering::Relaxed);
     let label = Label { server, id, method: request.method().clone(), uri: request.uri().clone() };
-    let lease = server.instances.lease(id).await.map_err(|Overloaded| StatusCode::SERVICE_UNAVAILABLE)?;
+    let lease = server.instances.lease(id, None).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
     let turn = lease.turn.clone();
 
     let started = Instant::now();

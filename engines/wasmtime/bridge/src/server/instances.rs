@@ -4,18 +4,20 @@
 //! is the way to stop one.
 
 use super::ticker::Ticker;
-use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Turn};
+use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn};
 use crate::ffi::Object;
 use crate::guest::Guest;
 use crate::host::Host;
 use crate::linked::{Entry, LinkedComponent};
+use crate::pool::engine_of;
 use futures::channel::oneshot;
 use http_body_util::BodyExt;
 use std::future::{pending, poll_fn};
+use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Notify;
-use wasmtime::{Result, Store, UpdateDeadline, bail};
+use wasmtime::{Engine, Result, Store, UpdateDeadline, bail};
 use wasmtime_wasi_http::WasiHttpView;
 use wasmtime_wasi_http::handler::{Prepared, Proxy, ProxyPre, Request, Response};
 use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
@@ -51,57 +53,68 @@ pub struct Lease {
 
 pub struct Instances {
     guest: &'static Guest,
+    engine: &'static Engine,
     handler: &'static ProxyPre<Host>,
     admission: &'static AdmissionTable,
-    sweeper: Notify,
+    sweeper: Signal,
     ticker: Ticker,
-}
-
-fn engine_of(handler: &ProxyPre<Host>) -> &wasmtime::Engine {
-    match handler {
-        ProxyPre::P2(handler) => handler.engine(),
-        ProxyPre::P3(handler) => handler.engine(),
-    }
 }
 
 impl Instances {
     pub fn new(linked: &'static LinkedComponent, admission: &'static AdmissionTable, slice: Duration) -> Result<Self> {
         let Entry::Handler(handler) = &linked.entry else { bail!("the component is not a handler") };
-        let ticker = Ticker::start(engine_of(handler).clone(), slice, || admission.is_busy())?;
-        Ok(Self { guest: linked.guest, handler, admission, sweeper: Notify::new(), ticker })
+        let ticker = Ticker::start(engine_of(linked).clone(), slice, admission)?;
+        Ok(Self {
+            guest: linked.guest,
+            engine: engine_of(linked),
+            handler,
+            admission,
+            sweeper: Signal::default(),
+            ticker,
+        })
     }
 
-    pub async fn lease(&self, request_id: u64) -> Result<Lease, Overloaded> {
-        let (turn, admitted) = self.admission.admit().await?;
+    /// `probe` is the peer of a request that is kubelet's probe.
+    pub async fn lease(&self, request_id: u64, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
+        let (turn, admitted, limiter) = self.admission.admit(probe).await?;
         let mut wasi = self.guest.request_wasi(request_id);
-        let limiter = self.admission.limits_memory.then(|| Limiter(turn.clone()));
-        let instance = match admitted {
-            Admitted::Fresh(account) => self.create(Host::new(self.guest, wasi), limiter, account),
+        let mut instance = match admitted {
+            Admitted::Fresh(account) => self.create(Host::new(self.guest, wasi), account),
             Admitted::Idle(instance) => {
                 let mut instance = Instance::take_back(instance);
                 std::mem::swap(instance.store.data_mut().wasi.cli(), wasi.cli());
-                instance.store.data_mut().limiter = limiter;
                 instance
             }
         };
+        if limiter.is_some() {
+            instance.store.data_mut().limiter = limiter;
+            instance.store.limiter_async(|host| host.limiter.as_mut().expect("a guest runs only during a turn"));
+        }
         Ok(Lease { instance, turn })
     }
 
-    fn create(&self, host: Host, limiter: Option<Limiter>, account: Account) -> Box<Instance> {
-        let mut store = Store::new(engine_of(self.handler), host);
-        if limiter.is_some() {
-            store.data_mut().limiter = limiter;
-            store.limiter_async(|host| host.limiter.as_mut().expect("a guest runs only during a turn"));
-        }
-        // Tokio's own yield lets the thread look at its sockets before it comes back.
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+    fn create(&self, host: Host, account: Account) -> Box<Instance> {
+        let mut store = Store::new(self.engine, host);
+        store.epoch_deadline_callback(|store| {
+            store.data().limiter.iter().for_each(Limiter::note_preemption);
+            // Tokio's own yield lets the thread look at its sockets before it comes back.
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
         Box::new(Instance { store, proxy: None, account })
     }
 
-    /// Runs the guest until it has nothing left to do for this request, which may be long after it responded.
+    /// Runs the guest until it has nothing left to do for this request, which may be long after it responded. If the
+    /// guest is shed, the error is `Overloaded`.
     pub async fn call(&self, mut lease: Lease, request: Request, responder: Responder) -> Result<()> {
         self.ticker.wake();
-        let Instance { store, proxy, .. } = &mut *lease.instance;
+        lease.turn.run(pin!(self.handle(&mut lease.instance, request, responder))).await?;
+        lease.instance.store.data_mut().limiter = None;
+        lease.instance.offer_for_reuse();
+        Ok(())
+    }
+
+    async fn handle(&self, instance: &mut Instance, request: Request, responder: Responder) -> Result<()> {
+        let Instance { store, proxy, .. } = instance;
         // The current epoch may be about to end, and a short request should not lose its place to that.
         store.set_epoch_deadline(2);
         store.data_mut().unfinished = true;
@@ -121,8 +134,6 @@ impl Instances {
             Proxy::P3(_) => Box::pin(call_concurrent(store, proxy, request, responder)).await?,
         }
         store.data_mut().unfinished = false;
-        store.data_mut().limiter = None;
-        lease.instance.offer_for_reuse();
         Ok(())
     }
 

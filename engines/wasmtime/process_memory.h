@@ -1,0 +1,28 @@
+// The gauge of a real server.
+#pragma once
+
+#include "bridge.h"
+#include "memory_gauge.h"
+
+namespace wherry {
+
+class ProcessMemory final : public MemoryGauge {
+ public:
+  ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool)
+      : handler_(handler), slots_(pool.memories) {}
+
+  std::uint64_t resident() override { return own_memory(); }
+  std::uint64_t kept() override { return bridge::wherry_kept_memory(handler_); }
+  std::optional<ContainerMemory> container() override;
+  std::uint64_t touched_by_thread() override;
+  void release_kept(std::uint64_t leave) override;
+  void trim_heap() override;
+
+ private:
+  const bridge::LinkedComponent* handler_;
+  std::uint32_t slots_;
+  bool has_small_pages_ = false;
+  bool can_release_ = true;
+};
+
+}  // namespace wherry
