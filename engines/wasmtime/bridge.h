@@ -74,17 +74,32 @@ enum class Shortage : uint8_t {
 };
 
 enum class ConnectionEvent : uint8_t {
-  Read,
-  Http2Preface,
   Written,
   WriteBlocked,
   Http1Request,
   Http2Request,
+  // A request has its response's head.
+  Answered,
+  // The unread rest of a body is being thrown away. It counts as a request.
+  Discarding,
   // Its response's body has ended too.
   RequestEnded,
   // A body starts to wait for the client, to send or to take more.
   BodyStalled,
   BodyResumed,
+  // Some of an HTTP/2 stream's response was sent.
+  BodyTaken,
+};
+
+// Why the server gave up on a request.
+enum class Trouble : uint8_t {
+  QueueFull,
+  QueueTimeout,
+  Memory,
+  Abandoned,
+  SlowProbe,
+  RequestTimeout,
+  DrainTimeout,
 };
 
 // Why a request did not get its guest's whole answer.
@@ -230,6 +245,8 @@ struct NewTime {
 
 struct FileTable {
   Object object;
+  // Calls go to other threads, so that a slow file holds up only its guest.
+  bool waits_elsewhere;
   Errno (*open)(Object, Path, OpenRequest, OpenFile*);
   // Opens what can only be asked for its status.
   Errno (*inspect)(Object, Path, OpenFile*);
@@ -295,15 +312,22 @@ struct GuestSpec {
 
 struct ServerSettings {
   uint32_t threads;
-  // For name lookups.
+  // For name lookups and files.
   uint32_t blocking_threads;
   uint32_t connections;
-  // For each direction, or HTTP/2 stream. An HTTP/1.1 head must fit.
+  // For each direction, or HTTP/2 stream. A request's head must fit.
   size_t connection_buffer;
   uint32_t http2_streams;
+  // How many streams may be cancelled before the server has looked at them.
+  uint32_t http2_cancels;
   uint32_t http2_stream_window;
   uint32_t http2_connection_window;
-  // How long a guest may go on once its response is delivered.
+  Milliseconds request_timeout;
+  Milliseconds drain_timeout;
+  // For how long a body that nobody reads is taken from its client, and how long that client may pause.
+  Milliseconds discard_timeout;
+  Milliseconds discard_pause;
+  // How long a guest may go on once its response has ended.
   Milliseconds afterwork;
   Milliseconds time_slice;
 };
@@ -370,6 +394,8 @@ struct ClockTable {
   Object object;
   Object (*open)(Object);
   void (*note)(Object clock, ConnectionEvent);
+  void (*receive)(Object clock, Text bytes);
+  bool (*should_sound)(Object clock, size_t unread);
   Patience (*check)(Object clock, bool closing);
   void (*close)(Object clock);
 };
@@ -384,11 +410,37 @@ struct Failure {
   Text backtrace;
 };
 
+// The table of RequestLog.
+struct LogTable {
+  Object object;
+  void (*failure)(Object, const Failure*);
+  void (*trouble)(Object, Trouble, Text method, Text path);
+};
+
+// The table of OutputBuffer.
+struct OutputTable {
+  Object object;
+  Errno (*write)(Object, Text);
+  bool (*has_room)(Object);
+  bool (*flush)(Object);
+};
+
+struct RequestHead {
+  Text method;
+  bool has_body;
+  Object headers;
+  // Finds the first header of a lowercase name.
+  bool (*find)(Object headers, Text name, Text *value);
+};
+
 struct ServerSpec {
   ServerSettings settings;
   AdmissionTable admission;
   ClockTable clocks;
-  void (*report)(const Failure*);
+  LogTable log;
+  OutputTable output;
+  OutputTable errors;
+  bool (*is_probe)(const RequestHead*);
 };
 
 // What is missing is empty.

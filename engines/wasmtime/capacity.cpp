@@ -108,8 +108,13 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .connection_buffer = 512 * kKiB,
       // A stream that waits in the queue must not be able to take the whole connection's window.
       .http2_streams = 128,
+      .http2_cancels = 256,
       .http2_stream_window = 64 * kKiB,
       .http2_connection_window = 8 * kMiB,
+      .request_timeout = count_of(options.get(http::kRequestTimeout)),
+      .drain_timeout = count_of(options.get(http::kDrainTimeout)),
+      .discard_timeout = count_of(std::chrono::seconds(30)),
+      .discard_pause = count_of(std::chrono::seconds(5)),
       .afterwork = count_of(idle_timeout),
       .time_slice = count_of(Duration(5)),
   };

@@ -85,7 +85,8 @@ class LoadedComponent final : public LoadedGuest {
         // Guests start at the root unless they are told otherwise, as with `PWD`.
         .cwd = context.cwd() == "/" ? bridge::Text{} : lend_text(context.cwd()),
         .preopens = lend(preopens),
-        .files = table_of(*files_),
+        // A tight pids limit leaves no thread to spare for files.
+        .files = table_of(*files_, capacity_ && capacity_->server.blocking_threads > 1),
         .network = table_of(network_),
         .client = table_of(certificates_.emplace(context), kOutgoingTimeout),
         .bodies = kBodyBuffers,

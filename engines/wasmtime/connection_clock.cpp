@@ -1,24 +1,63 @@
 #include "connection_clock.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace wherry {
+namespace {
+
+constexpr std::size_t kFullWindow = 32 << 10;  // With less unread, the client's end can still arrive.
+constexpr Duration kFirstSounding{1000};
+
+}  // namespace
+
+void ConnectionClock::receive(std::string_view bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(received_, true) && bytes.starts_with("PRI * HTTP/2")) {
+    protocol_ = Protocol::Http2;  // The preface stands for a first request: the connection may then idle.
+    frames_.emplace();
+  }
+  if (frames_) {
+    if (frames_->scan(bytes)) head_.reset();
+    if (frames_->in_head() && !head_) head_ = clock_();
+  } else if (unanswered_) {
+    unanswered_->quiet_since = clock_();
+  } else if (requests_ == 0 && protocol_ != Protocol::Http2 && !head_) {
+    head_ = clock_();
+  }
+}
+
+bool ConnectionClock::should_sound(std::size_t unread) {
+  const std::scoped_lock lock(mutex_);
+  if (!unanswered_ || write_blocked_ || unread < kFullWindow) return false;
+  const Time now = clock_();
+  if (now < unanswered_->quiet_since + unanswered_->pause) return false;
+  unanswered_ = {.quiet_since = now, .pause = 2 * unanswered_->pause};
+  return true;
+}
 
 void ConnectionClock::note(bridge::ConnectionEvent event) {
   using enum bridge::ConnectionEvent;
   const std::scoped_lock lock(mutex_);
   switch (event) {
-    case Read:
-      if (requests_ == 0 && protocol_ != Protocol::Http2 && !head_) head_ = clock_();
-      return;
     case Http1Request:
-    case Http2Request:
-      ++requests_;
+      protocol_ = Protocol::Http1;
+      unanswered_ = {.quiet_since = clock_(), .pause = kFirstSounding};
       [[fallthrough]];
-    case Http2Preface:  // It stands for a first request: the connection may then idle, and its pings begin no head.
-      protocol_ = event == Http1Request ? Protocol::Http1 : Protocol::Http2;
-      head_.reset();
+    case Discarding:
+      ++requests_;
+      if (!frames_) head_.reset();
       return;
+    case Http2Request:
+      protocol_ = Protocol::Http2;
+      ++requests_;
+      if (!frames_) head_.reset();
+      return;
+    case Answered:
+      unanswered_.reset();
+      return;
+    case BodyTaken:
+      break;
     case Written:
     case WriteBlocked:
       if (write_blocked_ == (event == WriteBlocked)) return;
@@ -49,6 +88,8 @@ bridge::Patience ConnectionClock::check(bool closing) {
 
 // Unset while nothing is expected of the client.
 std::optional<Time> ConnectionClock::deadline(bool closing) const {
+  // An unfinished head holds up all the streams of its connection.
+  if (frames_ && head_ && !write_blocked_) return *head_ + timeouts_.header;
   if (write_blocked_ || (requests_ > 0 && stalled_bodies_ > 0)) return progress_ + timeouts_.idle;
   if (requests_ > 0) return std::nullopt;
   if (head_) return *head_ + timeouts_.header;

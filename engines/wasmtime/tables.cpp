@@ -54,8 +54,9 @@ void read_certificates(Object certificates, bridge::Sink<bridge::Text> files) no
 
 }  // namespace
 
-bridge::FileTable table_of(ComponentFiles& files) {
+bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere) {
   return {.object = &files,
+          .waits_elsewhere = waits_elsewhere,
           .open = call<&ComponentFiles::open>,
           .inspect = call<&ComponentFiles::inspect>,
           .make_folder = call<&ComponentFiles::make_folder>,
@@ -105,8 +106,21 @@ bridge::ClockTable table_of(ConnectionTimeouts& timeouts) {
   return {.object = &timeouts,
           .open = open,
           .note = call<&ConnectionClock::note>,
+          .receive = call<&ConnectionClock::receive>,
+          .should_sound = call<&ConnectionClock::should_sound>,
           .check = call<&ConnectionClock::check>,
           .close = [](Object clock) noexcept { delete static_cast<ConnectionClock*>(clock); }};
+}
+
+bridge::LogTable table_of(RequestLog& log) {
+  return {.object = &log, .failure = call<&RequestLog::failure>, .trouble = call<&RequestLog::trouble>};
+}
+
+bridge::OutputTable table_of(OutputBuffer& buffer) {
+  return {.object = &buffer,
+          .write = call<&OutputBuffer::write>,
+          .has_room = call<&OutputBuffer::has_room>,
+          .flush = call<&OutputBuffer::flush>};
 }
 
 }  // namespace wherry

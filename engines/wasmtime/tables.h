@@ -7,14 +7,18 @@
 #include "certificates.h"
 #include "component_files.h"
 #include "connection_clock.h"
+#include "output_buffer.h"
+#include "request_log.h"
 #include "wherry/network_policy.h"
 
 namespace wherry {
 
-bridge::FileTable table_of(ComponentFiles& files);
+bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere);
 bridge::NetworkTable table_of(NetworkPolicy& policy);
 bridge::ClientSpec table_of(Certificates& certificates, Duration timeout);
 bridge::AdmissionTable table_of(Admission& admission);
 bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
+bridge::LogTable table_of(RequestLog& log);
+bridge::OutputTable table_of(OutputBuffer& buffer);
 
 }  // namespace wherry

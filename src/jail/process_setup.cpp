@@ -28,6 +28,14 @@ void apply_process_limits(const ProcessSpec& process) {
       fail(error.code(), "apply process.oomScoreAdj: {}", error.what());
     }
   }
+  // The usual soft limit protects programs that call select(), which no guest can. It would cap a server's connections.
+  if (std::ranges::none_of(process.rlimits, [](const auto& limit) { return limit.type == "RLIMIT_NOFILE"; })) {
+    rlimit files{};
+    check(::getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE,
+                &files);  // It fails if fs.nr_open has since been lowered, and the old limit then serves.
+  }
   for (const auto& limit : process.rlimits) {
     const auto* const name =
         std::ranges::find_if(kLimitNames, [&](const char* known) { return limit.type == text("RLIMIT_{}", known); });

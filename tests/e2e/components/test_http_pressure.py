@@ -38,7 +38,7 @@ def test_spinning_requests_do_not_starve_others(serve, handler):
     ],
     ids=["before-the-response", "during-the-body", "with-an-unread-body"],
 )
-def test_a_spinning_request_stops_when_its_client_leaves(serve, handler, request_bytes):
+def test_a_spinning_request_gives_way_once_its_client_has_left(serve, handler, request_bytes):
     server = serve(handler, options=ONE_INSTANCE)
     with server.send_raw(request_bytes):
         server.wait_for_output("spinning")

@@ -16,12 +16,26 @@ pub struct Path {
     follow: bool,
 }
 
-impl Path {
-    pub fn new(folder: &Descriptor, text: &str, follow: bool) -> Result<Self> {
+/// A path that keeps its folder open, since a call may outlast its guest.
+pub struct OwnedPath {
+    folder: Dir,
+    text: String,
+    follow: bool,
+}
+
+impl OwnedPath {
+    pub fn new(folder: &Descriptor, text: String, follow: bool) -> Result<Self> {
         let Descriptor::Dir(folder) = folder else { return Err(errno(libc::ENOTDIR)) };
-        Ok(Self { folder: folder.dir.as_raw_fd(), text: text.into(), follow })
+        Ok(Self { folder: folder.clone(), text, follow })
+    }
+
+    pub fn lend(&self) -> Path {
+        Path { folder: self.folder.dir.as_raw_fd(), text: self.text.as_str().into(), follow: self.follow }
     }
 }
+
+/// A call that may wait for a disk.
+pub type Job<T> = Box<dyn FnOnce(&FileTable) -> Result<T> + Send>;
 
 #[repr(C)]
 pub struct OpenRequest {
@@ -47,14 +61,14 @@ pub struct OpenFile {
 }
 
 impl OpenFile {
-    pub fn into_descriptor(self) -> Descriptor {
+    pub fn into_descriptor(self, table: &FileTable) -> Descriptor {
         // SAFETY: it was handed over.
         let file = unsafe { std::fs::File::from_raw_fd(self.fd) };
         let permissions = if self.read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
         let mut mode = OpenMode::empty();
         mode.set(OpenMode::READ, self.readable);
         mode.set(OpenMode::WRITE, self.writable);
-        let blocks_this_thread = true;
+        let blocks_this_thread = !table.waits_elsewhere;
         if self.is_folder {
             Descriptor::Dir(Dir::new(file, permissions, mode, blocks_this_thread))
         } else {
@@ -87,7 +101,11 @@ pub struct Errno(c_int);
 
 impl Errno {
     pub fn check(self) -> Result<()> {
-        if self.0 == 0 { Ok(()) } else { Err(errno(self.0)) }
+        Ok(self.into_result()?)
+    }
+
+    pub fn into_result(self) -> io::Result<()> {
+        if self.0 == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(self.0)) }
     }
 }
 
@@ -99,6 +117,8 @@ pub fn errno(number: c_int) -> wasmtime::Error {
 #[derive(Clone, Copy)]
 pub struct FileTable {
     pub object: Object,
+    /// Calls go to other threads, so that a slow file holds up only its guest.
+    waits_elsewhere: bool,
     open: extern "C" fn(Object, Path, OpenRequest, &mut OpenFile) -> Errno,
     /// Opens what can only be asked for its status.
     inspect: extern "C" fn(Object, Path, &mut OpenFile) -> Errno,
@@ -116,17 +136,21 @@ pub struct FileTable {
 }
 
 impl FileTable {
-    fn opened(call: impl FnOnce(&mut OpenFile) -> Errno) -> Result<Descriptor> {
+    pub async fn run<T: Send + 'static>(&'static self, job: Job<T>) -> Result<T> {
+        if self.waits_elsewhere { wasmtime_wasi::runtime::spawn_blocking(|| job(self)).await } else { job(self) }
+    }
+
+    fn opened(&self, call: impl FnOnce(&mut OpenFile) -> Errno) -> Result<Descriptor> {
         let mut file = OpenFile { fd: -1, is_folder: false, readable: false, writable: false, read_only: true };
-        call(&mut file).check().map(|()| file.into_descriptor())
+        call(&mut file).check().map(|()| file.into_descriptor(self))
     }
 
     pub fn open(&self, path: Path, request: OpenRequest) -> Result<Descriptor> {
-        Self::opened(|file| (self.open)(self.object, path, request, file))
+        self.opened(|file| (self.open)(self.object, path, request, file))
     }
 
     pub fn inspect(&self, path: Path) -> Result<Descriptor> {
-        Self::opened(|file| (self.inspect)(self.object, path, file))
+        self.opened(|file| (self.inspect)(self.object, path, file))
     }
 
     pub fn read_link(&self, path: Path) -> Result<String> {

@@ -73,7 +73,7 @@ impl Guest {
                 .preopens
                 .items()
                 .iter()
-                .map(|each| (each.folder.into_descriptor(), own(&each.name)))
+                .map(|each| (each.folder.into_descriptor(&spec.files), own(&each.name)))
                 .collect(),
             files: spec.files,
             network: spec.network,
@@ -98,6 +98,6 @@ impl Guest {
 
     /// Each context has a ChaCha generator of its own, seeded from the thread's, which the kernel seeds.
     fn build(&self, builder: &mut WasiCtxBuilder) -> WasiCtx {
-        builder.args(&self.args).stdout(Output::STDOUT).stderr(Output::STDERR).build()
+        builder.args(&self.args).stdout(Output::stdout()).stderr(Output::stderr()).build()
     }
 }

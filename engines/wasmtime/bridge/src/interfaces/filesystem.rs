@@ -2,22 +2,52 @@
 //! writing and listing stay Wasmtime's.
 
 use super::versions::{P2, P3};
-use crate::files::{NewTime, OpenRequest, Path, TimeChange, errno};
+use crate::files::{Job, NewTime, OpenRequest, OwnedPath, TimeChange, errno};
 use crate::host::Host;
 use std::io;
-use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower, Resource};
+use wasmtime::component::{Accessor, ComponentNamedList, Lift, Linker, LinkerInstance, Lower, Resource};
 use wasmtime::{Result, StoreContextMut};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystem, WasiFilesystemView};
 
 type Handle = Resource<Descriptor>;
 
-fn path(host: &Host, folder: &Handle, text: &str, follow: bool) -> Result<Path> {
-    Path::new(host.table.get(folder)?, text, follow)
+fn path(host: &Host, folder: &Handle, text: String, follow: bool) -> Result<OwnedPath> {
+    OwnedPath::new(host.table.get(folder)?, text, follow)
 }
 
 /// For a call that makes, removes or reads the last name itself.
-fn entry(host: &Host, folder: &Handle, text: &str) -> Result<Path> {
+fn entry(host: &Host, folder: &Handle, text: String) -> Result<OwnedPath> {
     path(host, folder, text, false)
+}
+
+/// Takes what a call needs from the instance, so that the call can run without it.
+type Prepare<P, T> = fn(&Host, P) -> Result<Job<T>>;
+
+/// A job's result, and what its guest gets for it.
+trait Outcome: Send + 'static {
+    type Lowered: Lower + Send + Sync + 'static;
+    fn give(self, host: &mut Host) -> Result<Self::Lowered>;
+}
+
+impl Outcome for Descriptor {
+    type Lowered = Handle;
+    fn give(self, host: &mut Host) -> Result<Handle> {
+        Ok(host.table.push(self)?)
+    }
+}
+
+impl Outcome for String {
+    type Lowered = Self;
+    fn give(self, _: &mut Host) -> Result<Self> {
+        Ok(self)
+    }
+}
+
+impl Outcome for () {
+    type Lowered = Self;
+    fn give(self, _: &mut Host) -> Result<Self> {
+        Ok(())
+    }
 }
 
 fn get_directories(mut store: StoreContextMut<Host>, (): ()) -> Result<(Vec<(Handle, String)>,)> {
@@ -74,12 +104,15 @@ macro_rules! for_both_versions {
         type Lookup = (Handle, PathFlags, String);
 
         /// A descriptor for Wasmtime to describe, so that a file has the same status by its path and when it is open.
-        fn inspect(host: &mut Host, (folder, flags, text): Lookup) -> Result<Handle> {
-            let file = host.guest.files.inspect(path(host, &folder, &text, follows(flags))?)?;
-            Ok(host.table.push(file)?)
+        fn inspect(host: &Host, (folder, flags, text): Lookup) -> Result<Job<Descriptor>> {
+            let file = path(host, &folder, text, follows(flags))?;
+            Ok(Box::new(move |files| files.inspect(file.lend())))
         }
 
-        fn open_at(host: &mut Host, args: (Handle, PathFlags, String, OpenFlags, DescriptorFlags)) -> Result<Handle> {
+        fn open_at(
+            host: &Host,
+            args: (Handle, PathFlags, String, OpenFlags, DescriptorFlags),
+        ) -> Result<Job<Descriptor>> {
             let (folder, flags, text, how, access) = args;
             let synchronous = DescriptorFlags::FILE_INTEGRITY_SYNC
                 | DescriptorFlags::DATA_INTEGRITY_SYNC
@@ -93,47 +126,50 @@ macro_rules! for_both_versions {
                 write: access.contains(DescriptorFlags::WRITE),
                 sync: access.intersects(synchronous),
             };
-            let file = host.guest.files.open(path(host, &folder, &text, follows(flags))?, request)?;
-            Ok(host.table.push(file)?)
+            let file = path(host, &folder, text, follows(flags))?;
+            Ok(Box::new(move |files| files.open(file.lend(), request)))
         }
 
         fn define_shared(types: &mut LinkerInstance<Host>) -> Result<()> {
             define(types, "[method]descriptor.open-at", open_at)?;
             define(types, "[method]descriptor.create-directory-at", |host, (folder, text): (Handle, String)| {
-                (host.guest.files.make_folder)(host.guest.files.object, entry(host, &folder, &text)?).check()
+                let new = entry(host, &folder, text)?;
+                Ok(Box::new(move |files| (files.make_folder)(files.object, new.lend()).check()))
             })?;
             define(types, "[method]descriptor.remove-directory-at", |host, (folder, text): (Handle, String)| {
-                (host.guest.files.remove_folder)(host.guest.files.object, entry(host, &folder, &text)?).check()
+                let old = entry(host, &folder, text)?;
+                Ok(Box::new(move |files| (files.remove_folder)(files.object, old.lend()).check()))
             })?;
             define(types, "[method]descriptor.unlink-file-at", |host, (folder, text): (Handle, String)| {
-                (host.guest.files.remove_file)(host.guest.files.object, entry(host, &folder, &text)?).check()
+                let old = entry(host, &folder, text)?;
+                Ok(Box::new(move |files| (files.remove_file)(files.object, old.lend()).check()))
             })?;
             define(types, "[method]descriptor.readlink-at", |host, (folder, text): (Handle, String)| {
-                host.guest.files.read_link(entry(host, &folder, &text)?)
+                let link = entry(host, &folder, text)?;
+                Ok(Box::new(move |files| files.read_link(link.lend())))
             })?;
-            define(
-                types,
-                "[method]descriptor.symlink-at",
-                |host, (folder, target, text): (Handle, String, String)| {
-                    let files = &host.guest.files;
-                    (files.symlink)(files.object, target.as_str().into(), entry(host, &folder, &text)?).check()
-                },
-            )?;
+            define(types, "[method]descriptor.symlink-at", |host, args: (Handle, String, String)| {
+                let (target, new) = (args.1, entry(host, &args.0, args.2)?);
+                Ok(Box::new(move |files| (files.symlink)(files.object, target.as_str().into(), new.lend()).check()))
+            })?;
             define(types, "[method]descriptor.rename-at", |host, args: (Handle, String, Handle, String)| {
-                let (from, to) = (entry(host, &args.0, &args.1)?, entry(host, &args.2, &args.3)?);
-                (host.guest.files.rename)(host.guest.files.object, from, to).check()
+                let (from, to) = (entry(host, &args.0, args.1)?, entry(host, &args.2, args.3)?);
+                Ok(Box::new(move |files| (files.rename)(files.object, from.lend(), to.lend()).check()))
             })?;
             define(types, "[method]descriptor.link-at", |host, args: (Handle, PathFlags, String, Handle, String)| {
-                let (from, to) = (path(host, &args.0, &args.2, follows(args.1))?, entry(host, &args.3, &args.4)?);
-                (host.guest.files.link)(host.guest.files.object, from, to).check()
+                let (from, to) = (path(host, &args.0, args.2, follows(args.1))?, entry(host, &args.3, args.4)?);
+                Ok(Box::new(move |files| (files.link)(files.object, from.lend(), to.lend()).check()))
             })?;
             type Time = NewTimestamp;
             define(types, "[method]descriptor.set-times-at", |host, args: (Handle, PathFlags, String, Time, Time)| {
-                let (files, file) = (&host.guest.files, path(host, &args.0, &args.2, follows(args.1))?);
-                (files.set_times_at)(files.object, file, new_time(args.3)?, new_time(args.4)?).check()
+                let file = path(host, &args.0, args.2, follows(args.1))?;
+                let (accessed, modified) = (new_time(args.3)?, new_time(args.4)?);
+                Ok(Box::new(move |files| (files.set_times_at)(files.object, file.lend(), accessed, modified).check()))
             })?;
-            define(types, "[method]descriptor.set-times", |host, (file, accessed, modified): (Handle, Time, Time)| {
-                host.guest.files.set_times(host.table.get(&file)?, new_time(accessed)?, new_time(modified)?)
+            define(types, "[method]descriptor.set-times", |host, args: (Handle, Time, Time)| {
+                let (file, accessed, modified) =
+                    (host.table.get(&args.0)?.clone(), new_time(args.1)?, new_time(args.2)?);
+                Ok(Box::new(move |files| files.set_times(&file, accessed, modified)))
             })
         }
     };
@@ -147,12 +183,19 @@ pub mod p2 {
 
     for_both_versions!();
 
-    fn define<P, R>(types: &mut LinkerInstance<Host>, name: &str, call: fn(&mut Host, P) -> Result<R>) -> Result<()>
+    async fn call<P, T: Outcome>(host: &mut Host, prepare: Prepare<P, T>, args: P) -> Result<T::Lowered> {
+        let (files, job) = (&host.guest.files, prepare(host, args)?);
+        files.run(job).await?.give(host)
+    }
+
+    fn define<P, T>(types: &mut LinkerInstance<Host>, name: &str, prepare: Prepare<P, T>) -> Result<()>
     where
-        P: ComponentNamedList + Lift + 'static,
-        R: Lower + 'static,
+        P: ComponentNamedList + Lift + Send + 'static,
+        T: Outcome,
     {
-        types.func_wrap(name, move |mut store, args| answer(call(store.data_mut(), args)))
+        types.func_wrap_async(name, move |mut store, args| {
+            Box::new(async move { answer(call(store.data_mut(), prepare, args).await) })
+        })
     }
 
     macro_rules! define_by_descriptor {
@@ -160,7 +203,7 @@ pub mod p2 {
             $types.func_wrap_async($name, |mut store, args: Lookup| {
                 Box::new(async move {
                     let host = store.data_mut();
-                    let file = match inspect(host, args) {
+                    let file = match call(host, inspect, args).await {
                         Ok(file) => file,
                         Err(error) => return answer(Err(error)),
                     };
@@ -193,13 +236,19 @@ pub mod p3 {
 
     for_both_versions!();
 
-    fn define<P, R>(types: &mut LinkerInstance<Host>, name: &str, call: fn(&mut Host, P) -> Result<R>) -> Result<()>
+    async fn call<P, T: Outcome>(store: &Accessor<Host>, prepare: Prepare<P, T>, args: P) -> Result<T::Lowered> {
+        let (guest, job) = store.with(|mut store| (store.get().guest, prepare(store.get(), args)));
+        let outcome = guest.files.run(job?).await?;
+        store.with(|mut store| outcome.give(store.get()))
+    }
+
+    fn define<P, T>(types: &mut LinkerInstance<Host>, name: &str, prepare: Prepare<P, T>) -> Result<()>
     where
-        P: ComponentNamedList + Lift + 'static,
-        R: Lower + 'static,
+        P: ComponentNamedList + Lift + Send + 'static,
+        T: Outcome,
     {
         types.func_wrap_concurrent(name, move |store, args| {
-            Box::pin(async move { store.with(|mut store| answer(call(store.get(), args))) })
+            Box::pin(async move { answer(call(store, prepare, args).await) })
         })
     }
 
@@ -207,7 +256,7 @@ pub mod p3 {
         ($types:ident, $name:literal, $own:ident) => {
             $types.func_wrap_concurrent($name, |store, args: Lookup| {
                 Box::pin(async move {
-                    let file = match store.with(|mut store| inspect(store.get(), args)) {
+                    let file = match call(store, inspect, args).await {
                         Ok(file) => file,
                         Err(error) => return answer(Err(error)),
                     };

@@ -1,21 +1,25 @@
-//! The table of ConnectionClock, which hears what a connection does and says how long it may stay quiet.
+//! The table of ConnectionClock, which hears what a connection or an HTTP/2 stream does, and says how long it may stay quiet.
 
-use crate::ffi::{Milliseconds, Object};
+use crate::ffi::{Milliseconds, Object, Text};
 use std::sync::Arc;
 
 #[repr(u8)]
 pub enum ConnectionEvent {
-    Read,
-    Http2Preface,
     Written,
     WriteBlocked,
     Http1Request,
     Http2Request,
+    /// A request has its response's head.
+    Answered,
+    /// The unread rest of a body is being thrown away. It counts as a request.
+    Discarding,
     /// Its response's body has ended too.
     RequestEnded,
     /// A body starts to wait for the client, to send or to take more.
     BodyStalled,
     BodyResumed,
+    /// Some of an HTTP/2 stream's response was sent.
+    BodyTaken,
 }
 
 #[repr(C)]
@@ -34,6 +38,8 @@ pub struct ClockTable {
     object: Object,
     open: extern "C" fn(Object) -> Object,
     note: extern "C" fn(clock: Object, ConnectionEvent),
+    receive: extern "C" fn(clock: Object, bytes: Text),
+    should_sound: extern "C" fn(clock: Object, unread: usize) -> bool,
     check: extern "C" fn(clock: Object, closing: bool) -> Patience,
     close: extern "C" fn(clock: Object),
 }
@@ -56,8 +62,22 @@ impl Activity {
         (self.table.check)(self.clock, closing)
     }
 
-    pub fn begin_request(self: &Arc<Self>, http2: bool) -> InFlight {
-        self.note(if http2 { ConnectionEvent::Http2Request } else { ConnectionEvent::Http1Request });
+    pub fn receive(&self, bytes: &[u8]) {
+        (self.table.receive)(self.clock, bytes.into());
+    }
+
+    pub fn should_sound(&self, unread: usize) -> bool {
+        (self.table.should_sound)(self.clock, unread)
+    }
+
+    pub async fn expiry(&self) {
+        while let Patience { expired: false, wait, .. } = self.check(false) {
+            tokio::time::sleep(wait.get()).await;
+        }
+    }
+
+    pub fn begin(self: &Arc<Self>, request: ConnectionEvent) -> InFlight {
+        self.note(request);
         InFlight(self.clone())
     }
 }
@@ -71,8 +91,8 @@ impl Drop for Activity {
 pub struct InFlight(Arc<Activity>);
 
 impl InFlight {
-    pub fn stall(&self) -> Stall {
-        Stall { activity: self.0.clone(), stalled: false }
+    pub fn activity(&self) -> &Arc<Activity> {
+        &self.0
     }
 }
 
@@ -89,6 +109,10 @@ pub struct Stall {
 }
 
 impl Stall {
+    pub fn new(activity: &Arc<Activity>) -> Self {
+        Self { activity: activity.clone(), stalled: false }
+    }
+
     pub fn set(&mut self, stalled: bool) {
         if std::mem::replace(&mut self.stalled, stalled) != stalled {
             self.activity.note(if stalled { ConnectionEvent::BodyStalled } else { ConnectionEvent::BodyResumed });

@@ -1,102 +1,167 @@
 //! One request, from its head to the end of its response and of the guest's work.
 
-use super::activity::{InFlight, Stall};
-use super::state::{Failure, Server};
-use crate::admission::{Overloaded, Turn};
-use bytes::Bytes;
+use super::activity::{ConnectionEvent, InFlight};
+use super::download::{Delivery, Download};
+use super::state::{Failure, Phase, RequestHead, Server, Trouble};
+use super::stream::Stream;
+use super::upload;
+use crate::admission::{Overloaded, Shortage, Turn};
+use crate::telemetry::{Mishap, Watch, Witness};
 use futures::channel::oneshot;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, RETRY_AFTER};
+use http::header::{CONNECTION, CONTENT_TYPE, HOST, RETRY_AFTER};
 use http::uri::{Authority, Scheme};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+use hyper::body::Incoming;
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout_at};
 use wasmtime::{Result, WasmBacktrace, format_err};
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi_http::{Error, WasiBody};
+use wasmtime_wasi_http::WasiBody;
 
 /// A guest that ends sooner than this has its response wait for the other requests that are ready on its thread.
 /// Running those guests in a row, and then sending in a row, keeps the code of each step in the CPU's caches.
 const QUICK: Duration = Duration::from_micros(200);
 
-pub async fn respond(server: &'static Server, request: Request<Incoming>, flight: InFlight) -> Response<ResponseBody> {
-    let is_head = request.method() == Method::HEAD;
-    let request = request.map(|body| RequestBody { body, stall: flight.stall() }.boxed_unsync());
+pub async fn respond(
+    server: &'static Server,
+    mut request: Request<Incoming>,
+    peer: IpAddr,
+    flight: InFlight,
+) -> Response<Download> {
+    let id = server.next_request.fetch_add(1, Ordering::Relaxed);
+    let watch = Watch::begin(&mut request, id, peer);
+    let (is_head, http1) = (request.method() == Method::HEAD, request.version() < Version::HTTP_2);
+    let probe = (server.spec.is_probe)(&RequestHead::of(&request)).then_some(peer);
+    let stream = Stream::current();
+    let (request, invitation) = upload::receive(server, request, &flight, stream.as_deref());
+
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let label = Label { server, id, method, uri, witness: watch.witness() };
     let (delivered, delivery) = oneshot::channel();
-    let (response, turn) = match call_guest(server, request, delivery).await {
+    let (mut response, turn) = match call_guest(label, request, probe, delivery).await {
         Ok((response, turn)) => (response, Some(turn)),
         Err(status) => (refusal(status), None),
     };
 
-    let remaining = if is_head || matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
-        Some(0)
-    } else {
-        response.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok())
-    };
-    let stall = flight.stall();
-    response.map(|body| ResponseBody {
-        body,
-        remaining,
-        delivered: Some(delivered),
-        stall,
-        _flight: flight,
-        _turn: turn,
-    })
+    flight.activity().note(ConnectionEvent::Answered);
+    // Nobody can tell whether a client that was never asked for its body will still send it.
+    if http1
+        && (invitation.is_some_and(|invitation| invitation.is_unsent()) || *server.phase.borrow() != Phase::Serving)
+    {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    let delivery = Delivery { server, witness: watch.witness(), turn, _ended: delivered };
+    Download::of(watch.answer(response), is_head, delivery, flight, stream)
 }
 
-/// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread,
-/// and a client that leaves takes its guest along. `delivery` is cancelled if the client leaves during the body.
+/// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread.
+/// `delivery` ends with the response's body.
 async fn call_guest(
-    server: &'static Server,
+    label: Label,
     mut request: Request<WasiBody>,
+    probe: Option<IpAddr>,
     delivery: oneshot::Receiver<()>,
 ) -> Result<(Response<WasiBody>, Arc<Turn>), StatusCode> {
+    let server = label.server;
     *request.uri_mut() = absolute_uri(&request).ok_or(StatusCode::BAD_REQUEST)?;
-    let id = server.next_request.fetch_add(1, Ordering::Relaxed);
-    let label = Label { server, id, method: request.method().clone(), uri: request.uri().clone() };
-    let lease = server.instances.lease(id, None).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
+    let arrived = Instant::now();
+    let deadline = arrived + server.spec.settings.request_timeout.get();
+    let lease = timeout_at(deadline, server.instances.lease(label.id, probe)).await.map_err(|_| label.time_out())?;
+    let lease = lease.map_err(|overloaded| label.shed(&overloaded))?;
     let turn = lease.turn.clone();
 
-    let started = Instant::now();
     let (responder, mut answer) = oneshot::channel();
-    let mut work = Box::pin(async move {
+    let work = Box::pin(label.witness.clone().scope(async move {
         let result = server.instances.call(lease, request, responder).await;
         result.or_else(|error| if matches!(error.downcast_ref(), Some(I32Exit(0))) { Ok(()) } else { Err(error) })
+    }));
+    let mut guard = RunsOn(Some(Running { work, label, turn, deadline }));
+    let work = &mut guard.0.as_mut().expect("it was just set").work;
+    let first = timeout_at(deadline, async {
+        tokio::select! {
+            biased;
+            result = work => First::Ended(result),
+            Ok(response) = &mut answer => First::Answered(response),
+        }
     });
-    let response = tokio::select! {
-        biased;
-        result = &mut work => {
+    let first = first.await;
+    let Running { work, label, turn, .. } = guard.0.take().expect("only a drop takes it");
+
+    let response = match first.map_err(|_| label.time_out())? {
+        First::Ended(result) => {
             let silence = || Err(format_err!("the handler returned without a response"));
             let response = result.and_then(|()| answer.try_recv().ok().flatten().unwrap_or_else(silence));
-            if started.elapsed() < QUICK {
+            let response = response.and_then(require_final).map_err(|error| label.fail(&error));
+            if arrived.elapsed() < QUICK {
                 tokio::task::yield_now().await;
             }
-            return Ok((response.and_then(require_final).map_err(|error| label.fail(&error))?, turn));
+            response
         }
-        Ok(response) = &mut answer => response.and_then(require_final).map_err(|error| label.fail(&error)),
+        First::Answered(response) => {
+            let response = response.and_then(require_final).map_err(|error| label.fail(&error));
+            tokio::spawn(finish_after_answer(work, label, delivery, response.is_err()));
+            response
+        }
     };
-
-    let logged = response.is_err();
-    tokio::spawn(async move {
-        let abandoned = async {
-            delivery.await.ok()?;
-            tokio::time::sleep(server.spec.settings.afterwork.get()).await;
-            Some(format_err!("the handler was still running at http_idle_timeout after its response"))
-        };
-        let error = tokio::select! {
-            biased;
-            result = work => result.err(),
-            error = abandoned => error,
-        };
-        if let Some(error) = error.filter(|_| !logged) {
-            label.fail(&error);
-        }
-    });
     Ok((response?, turn))
+}
+
+/// Dropping it stops the guest.
+type Work = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
+
+/// What a guest did first.
+enum First {
+    Ended(Result<()>),
+    Answered(Result<Response<WasiBody>>),
+}
+
+/// A guest that has not answered yet.
+struct Running {
+    work: Work,
+    label: Label,
+    turn: Arc<Turn>,
+    deadline: Instant,
+}
+
+/// hyper drops a request's future when its client leaves. The guest may be in the middle of its writes, so it goes on.
+struct RunsOn(Option<Running>);
+
+impl Drop for RunsOn {
+    fn drop(&mut self) {
+        let Some(Running { work, label, turn, deadline }) = self.0.take() else { return };
+        if *label.server.phase.borrow() == Phase::Ended {
+            return label.witness.note(Mishap::Drain);
+        }
+        turn.abandon();
+        tokio::spawn(async move {
+            match timeout_at(deadline, work).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => _ = label.fail(&error),
+                Err(_) => _ = label.time_out(),
+            }
+        });
+    }
+}
+
+async fn finish_after_answer(work: Work, label: Label, delivery: oneshot::Receiver<()>, logged: bool) {
+    let overdue = async {
+        _ = delivery.await;
+        sleep(label.server.spec.settings.afterwork.get()).await;
+        format_err!("the handler was still running at http_idle_timeout after its response")
+    };
+    let error = tokio::select! {
+        biased;
+        result = work => result.err(),
+        error = overdue => Some(error),
+    };
+    if let Some(error) = error.filter(|_| !logged) {
+        label.fail(&error);
+    }
 }
 
 fn require_final(response: Response<WasiBody>) -> Result<Response<WasiBody>> {
@@ -134,86 +199,46 @@ struct Label {
     id: u64,
     method: Method,
     uri: Uri,
+    witness: Witness,
 }
 
+/// Each of these tells the log what became of the request, and returns the status for its client.
 impl Label {
     fn fail(&self, error: &wasmtime::Error) -> StatusCode {
+        if let Some(overloaded) = error.downcast_ref() {
+            return self.shed(overloaded);
+        }
+        self.witness.failed(error);
         let cause = error.root_cause().to_string();
         let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
-        (self.server.spec.report)(&Failure {
+        self.server.spec.log.failure(&Failure {
             request: self.id,
             method: self.method.as_str().into(),
             path: self.uri.path().into(),
             cause: cause.as_str().into(),
             backtrace: backtrace.as_str().into(),
         });
-        if error.is::<Overloaded>() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::INTERNAL_SERVER_ERROR }
-    }
-}
-
-struct RequestBody {
-    body: Incoming,
-    stall: Stall,
-}
-
-impl Body for RequestBody {
-    type Data = Bytes;
-    type Error = Error;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        let polled = Pin::new(&mut self.body).poll_frame(cx);
-        self.stall.set(polled.is_pending());
-        polled.map_err(Error::from)
+        StatusCode::INTERNAL_SERVER_ERROR
     }
 
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-pub struct ResponseBody {
-    body: WasiBody,
-    /// hyper drops a body without reading its end once the declared length is sent.
-    remaining: Option<u64>,
-    delivered: Option<oneshot::Sender<()>>,
-    stall: Stall,
-    _flight: InFlight,
-    _turn: Option<Arc<Turn>>,
-}
-
-impl Body for ResponseBody {
-    type Data = Bytes;
-    type Error = Error;
-
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        self.stall.set(false);
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        // Until hyper asks for more, it is the client who holds things up.
-        self.stall.set(true);
-        self.remaining = match frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
-            Some(data) => self.remaining.map(|bytes| bytes.saturating_sub(data.len() as u64)),
-            None => Some(0),
-        };
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-impl Drop for ResponseBody {
-    fn drop(&mut self) {
-        if let Some(delivered) = self.delivered.take().filter(|_| self.remaining == Some(0) || self.is_end_stream()) {
-            _ = delivered.send(());
+    fn shed(&self, overloaded: &Overloaded) -> StatusCode {
+        match overloaded.0 {
+            Shortage::QueueFull => self.report(Trouble::QueueFull, Mishap::QueueFull),
+            Shortage::QueueTimeout => self.report(Trouble::QueueTimeout, Mishap::QueueTimeout),
+            Shortage::Memory => self.report(Trouble::Memory, Mishap::Memory),
+            Shortage::Abandoned => self.report(Trouble::Abandoned, Mishap::Abandoned),
+            Shortage::SlowProbe => self.report(Trouble::SlowProbe, Mishap::SlowProbe),
         }
+        StatusCode::SERVICE_UNAVAILABLE
+    }
+
+    fn time_out(&self) -> StatusCode {
+        self.report(Trouble::RequestTimeout, Mishap::RequestTimeout);
+        StatusCode::GATEWAY_TIMEOUT
+    }
+
+    fn report(&self, trouble: Trouble, mishap: Mishap) {
+        self.witness.note(mishap);
+        self.server.spec.log.trouble(trouble, self.method.as_str(), self.uri.path());
     }
 }

@@ -2,16 +2,20 @@
 
 mod activity;
 mod connection;
+mod download;
 mod exchange;
 mod instances;
 mod listener;
+mod socket;
 mod state;
+mod stream;
 mod ticker;
+mod upload;
 
 use crate::ffi::{Status, status};
 use crate::linked::LinkedComponent;
 use instances::Instances;
-use state::{Server, ServerSpec};
+use state::{Phase, Server, ServerSpec};
 use std::os::fd::{FromRawFd, RawFd};
 use std::sync::atomic::AtomicU64;
 use tokio::runtime::Builder;
@@ -41,10 +45,12 @@ pub extern "C" fn wherry_serve(
         let server = &*Box::leak(Box::new(Server {
             spec,
             instances: Instances::new(linked, &spec.admission, settings.time_slice.get())?,
-            closing: watch::Sender::new(false),
+            phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));
         runtime.spawn(server.instances.sweep());
-        runtime.block_on(runtime.spawn(listener::run(server, socket, termination)))?
+        crate::output::buffer(runtime, spec.output, spec.errors);
+        let serving = listener::run(server, socket, termination);
+        runtime.block_on(runtime.spawn(crate::telemetry::export_during(&linked.guest.client, serving)))?
     })
 }
