@@ -39,7 +39,14 @@ bridge::TelemetryTable table_of(Telemetry& telemetry) {
   };
 }
 
-Occupancy occupancy_of(Admission& admission) { return {}; }
+Occupancy occupancy_of(Admission& admission) {
+  const AdmissionStatistics now = admission.statistics();
+  return {.queued = now.queued,
+          .running = now.in_flight,
+          .instances = now.instances,
+          .memory_used = now.memory_used,
+          .memory_limit = now.memory_limit};
+}
 
 std::unique_ptr<Metrics> start_metrics(const RuntimeContext& context, Admission& admission,
                                        const WriteLine& write_line) {

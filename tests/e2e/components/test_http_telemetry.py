@@ -113,9 +113,9 @@ def stop(server):
 
 def test_promtool_accepts_the_metrics_and_their_counts_are_the_clients(serve, handler, upstream):
     server = serve(handler, spec={**annotated(**METRICS), **memory_limit(128)})
-    paths = ["/secret-path", "/trap", "/refuse", f"/fetch?{upstream.url}", "/fetch?http://127.0.0.1:1"] * 6 + ["/"] * 200
+    paths = ["/secret-path", "/trap", "/refuse", f"/fetch?{upstream.url}", "/fetch?http://127.0.0.1:1"] * 6
     with ThreadPoolExecutor(8) as clients:
-        statuses = collections.Counter(status for status, _ in clients.map(server.get, paths))
+        statuses = collections.Counter(status for status, _ in clients.map(server.get, paths + ["/"] * 200))
     assert request(server, "SECRET", "/", {}) == (200, "hello")
     assert read_until_closed(server.send_raw(b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n")).split()[1] == b"400"
     wait_for_gauge(server, "http_server_active_requests", 0)
@@ -234,7 +234,8 @@ def test_a_clients_text_stays_text_in_the_access_log(serve):
     (line,) = access_lines(server, 1)
     assert line.isascii()
     assert line.isprintable()
-    assert json.loads(line).items() >= {"status": status, "path": '/a"b\\', "user_agent": agent.decode("latin-1")}.items()
+    fields = json.loads(line)
+    assert (fields["status"], fields["path"], fields["user_agent"].encode("latin-1")) == (status, '/a"b\\', agent)
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])

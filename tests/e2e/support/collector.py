@@ -59,7 +59,7 @@ def over_grpc(collector: Collector) -> Iterator[int]:
             call.abort(status, "not now")
         return collector.take(body, call.invocation_metadata())
 
-    export = grpc.unary_unary_rpc_method_handler(answer)
+    export: Any = grpc.unary_unary_rpc_method_handler(answer)
     service = grpc.method_handlers_generic_handler(
         "opentelemetry.proto.collector.trace.v1.TraceService", {"Export": export}
     )
