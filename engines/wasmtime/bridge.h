@@ -55,6 +55,16 @@ enum class LookupStatus : uint8_t {
   Failed,
 };
 
+enum class Route : uint8_t {
+  Direct,
+  // The proxy gets the request, with its whole URL.
+  Forward,
+  // The proxy gets CONNECT.
+  Tunnel,
+  Denied,
+  BadProxy,
+};
+
 enum class Verdict : uint8_t {
   Granted,
   // Ask again when woken, or after `wait`.
@@ -281,12 +291,96 @@ struct NetworkTable {
 
 using Milliseconds = uint64_t;
 
-struct ClientSpec {
-  // For each that the guest does not set.
-  Milliseconds timeout;
+// For each that the guest does not set.
+struct CallTimeouts {
+  // With the lookup, the tunnel and TLS.
+  Milliseconds connect;
+  // From the last piece of the request that left.
+  Milliseconds head;
+  Milliseconds between_bytes;
+};
+
+struct ClientBuffers {
+  // For each direction, and so the most for a response's head.
+  uint32_t size;
+  uint32_t stream_window;
+  uint32_t connection_window;
+};
+
+struct ProxySpec {
+  bool secure;
+  Text host;
+  uint16_t port;
+  // `USER:PASSWORD`, or empty.
+  Text credentials;
+};
+
+struct CallPlan {
+  Route route;
+  ProxySpec proxy;
+  // Otherwise it is HTTP/1.1, or over TLS what the server chooses.
+  bool clear_http2;
+  bool asks_for_trailers;
+  bool has_body;
+};
+
+struct OpenedCall {
+  CallPlan plan;
+  Object call;
+};
+
+// A header that is missing is empty.
+struct CallSpec {
+  bool secure;
+  // An address has no brackets.
+  Text host;
+  uint16_t port;
+  Text method;
+  Text content_type;
+  Text content_length;
+  bool body_has_ended;
+};
+
+struct CallTable {
   Object object;
+  OpenedCall (*open)(Object, const CallSpec*);
+  bool (*may_try_again)(Object call, bool sent);
+  void (*close)(Object call);
+};
+
+// Calls are serialised. The sinks receive the connections to close.
+struct PoolTable {
+  Object object;
+  // Zero for none.
+  uint64_t (*take)(Object, Object call);
+  uint64_t (*add)(Object, Object call, Address peer, bool multiplexed);
+  void (*release)(Object, uint64_t id, bool reusable, Sink<uint64_t>);
+  void (*limit_streams)(Object, uint64_t id, size_t streams, Sink<uint64_t>);
+  Milliseconds (*expire)(Object, uint64_t id, Sink<uint64_t>);
+};
+
+// PEM.
+struct Identity {
+  Text chain;
+  Text key;
+};
+
+struct TlsTable {
+  Object authorities;
   // PEM files' contents, to trust beside the built-in roots. It is asked once, at the first HTTPS request.
-  void (*certificates)(Object, Sink<Text>);
+  void (*read_authorities)(Object authorities, Sink<Text>);
+  Object identity;
+  // It is asked whenever a server wants a certificate, and gives one or none.
+  void (*read_identity)(Object identity, Sink<Identity>);
+  void (*report_identity)(Object identity, Text cause);
+};
+
+struct ClientSpec {
+  CallTimeouts timeouts;
+  ClientBuffers buffers;
+  CallTable calls;
+  PoolTable pool;
+  TlsTable tls;
 };
 
 // How much of an outgoing body may wait for its reader.

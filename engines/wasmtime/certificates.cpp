@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "wherry/system.h"
 
@@ -47,6 +48,29 @@ std::vector<std::string> Certificates::read() const {
     for (fs::directory_iterator entry(path, ignored), end; entry != end; entry.increment(ignored)) add(entry->path());
   }
   return contents;
+}
+
+ClientCertificate::ClientCertificate(const RuntimeContext& context)
+    : chain_path_(context.env("SSL_CLIENT_CERT_FILE").value_or("")),
+      key_path_(context.env("SSL_CLIENT_KEY_FILE").value_or("")) {
+  if (key_path_.empty()) key_path_ = chain_path_;
+}
+
+std::optional<ClientCertificate::Pem> ClientCertificate::read() {
+  if (key_path_.empty()) return std::nullopt;
+  for (const auto& [path, what] : {std::pair(chain_path_, "certificate"), std::pair(key_path_, "key")}) {
+    if (std::error_code ignored; !fs::is_regular_file(path, ignored) || ::access(path.c_str(), R_OK) != 0) {
+      report_unusable(std::string("the ") + what + " is not a readable file");
+      return std::nullopt;
+    }
+  }
+  return Pem{read_pem(chain_path_), read_pem(key_path_)};
+}
+
+void ClientCertificate::report_unusable(std::string_view cause) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(last_cause_, cause) == cause) return;
+  tell_user("warning: cannot use SSL_CLIENT_CERT_FILE and SSL_CLIENT_KEY_FILE: " + last_cause_);
 }
 
 }  // namespace wherry

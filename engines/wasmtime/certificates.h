@@ -1,7 +1,10 @@
-// The certificate authorities that a container trusts, beside the built-in roots.
+// The certificate authorities that a container trusts, beside the built-in roots, and the certificate that it shows.
 #pragma once
 
+#include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "wherry/runtime_context.h"
@@ -18,6 +21,30 @@ class Certificates {
 
  private:
   std::vector<std::string> paths_;  // Files, and folders of files. Any may be missing.
+};
+
+// What SSL_CLIENT_CERT_FILE and SSL_CLIENT_KEY_FILE name. Safe to use from several threads.
+class ClientCertificate {
+ public:
+  struct Pem {
+    std::string chain;
+    std::string key;
+  };
+
+  explicit ClientCertificate(const RuntimeContext& context);
+
+  // Reads the files each time, since a mounted Secret is renewed in place.
+  std::optional<Pem> read();
+
+  // Warns, unless the last warning had the same cause.
+  void report_unusable(std::string_view cause);
+
+ private:
+  std::string chain_path_;
+  std::string key_path_;
+
+  std::mutex mutex_;
+  std::string last_cause_;
 };
 
 }  // namespace wherry

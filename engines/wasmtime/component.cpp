@@ -5,6 +5,7 @@
 #include "config.h"
 #include "entry.h"
 #include "errors.h"
+#include "http_client.h"
 #include "interfaces.h"
 #include "lend.h"
 #include "program.h"
@@ -18,9 +19,6 @@ namespace {
 using bridge::lend;
 using bridge::lend_text;
 using wasmtime::component::Component;
-
-// For each timeout of an outgoing request that the guest does not set, as in Wasmtime.
-constexpr std::chrono::minutes kOutgoingTimeout{10};
 
 // A body buffers about 1 MiB, in enough pieces that a guest's 4 KiB writes do not each cost a system call.
 constexpr bridge::BodyBuffers kBodyBuffers{.p2_chunks = 16, .p2_chunk_size = 64 << 10, .p3_chunk_size = 256 << 10};
@@ -88,7 +86,7 @@ class LoadedComponent final : public LoadedGuest {
         // A tight pids limit leaves no thread to spare for files.
         .files = table_of(*files_, capacity_ && capacity_->server.blocking_threads > 1),
         .network = table_of(network_),
-        .client = table_of(certificates_.emplace(context), kOutgoingTimeout),
+        .client = client_.emplace(context, network_).table(),
         .bodies = kBodyBuffers,
         .exit = [](std::uint8_t code) noexcept { end_guest(Exit{code}); },
     };
@@ -121,7 +119,7 @@ class LoadedComponent final : public LoadedGuest {
   // What the bridge's tables lead to.
   NetworkPolicy network_;
   std::optional<ComponentFiles> files_;
-  std::optional<Certificates> certificates_;
+  std::optional<HttpClient> client_;
 };
 
 }  // namespace

@@ -48,10 +48,6 @@ bool may_connect(Object policy, bridge::Text name, bridge::Address address, std:
   return static_cast<NetworkPolicy*>(policy)->may_connect(name, std::bit_cast<IpAddress>(address), port);
 }
 
-void read_certificates(Object certificates, bridge::Sink<bridge::Text> files) noexcept {
-  for (const std::string& pem : static_cast<Certificates*>(certificates)->read()) files(bridge::lend_text(pem));
-}
-
 }  // namespace
 
 bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere) {
@@ -77,10 +73,6 @@ bridge::NetworkTable table_of(NetworkPolicy& policy) {
           .restricted = policy.restricted(),
           .look_up = look_up,
           .may_connect = may_connect};
-}
-
-bridge::ClientSpec table_of(Certificates& certificates, Duration timeout) {
-  return {.timeout = count_of(timeout), .object = &certificates, .certificates = read_certificates};
 }
 
 bridge::AdmissionTable table_of(Admission& admission) {

@@ -4,7 +4,6 @@
 
 #include "admission.h"
 #include "bridge.h"
-#include "certificates.h"
 #include "component_files.h"
 #include "connection_clock.h"
 #include "output_buffer.h"
@@ -15,7 +14,6 @@ namespace wherry {
 
 bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere);
 bridge::NetworkTable table_of(NetworkPolicy& policy);
-bridge::ClientSpec table_of(Certificates& certificates, Duration timeout);
 bridge::AdmissionTable table_of(Admission& admission);
 bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
 bridge::LogTable table_of(RequestLog& log);

@@ -42,10 +42,15 @@ class NetworkPolicy {
   // `name` is what look_up() was given for the address, or empty when the guest gives only the address.
   bool may_connect(std::string_view name, const IpAddress& address, std::uint16_t port) const;
 
+  // Whether a proxy may be asked for `host`, a name or an address. The proxy resolves a name, so only a pattern for the
+  // name itself can allow it.
+  bool may_ask_proxy_for(std::string_view host, std::uint16_t port) const;
+
  private:
   using Port = std::optional<std::uint16_t>;  // Unset is any.
 
   std::vector<Port> ports_allowed_for(std::string_view name) const;
+  bool allows_name(std::string_view name, std::uint16_t port) const;
 
   bool enabled_;
   std::optional<std::vector<HostPattern>> allowed_;

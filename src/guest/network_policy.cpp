@@ -25,6 +25,10 @@ std::vector<NetworkPolicy::Port> NetworkPolicy::ports_allowed_for(std::string_vi
   return ports;
 }
 
+bool NetworkPolicy::allows_name(std::string_view name, std::uint16_t port) const {
+  return std::ranges::any_of(ports_allowed_for(name), [&](Port allowed) { return allowed.value_or(port) == port; });
+}
+
 Lookup NetworkPolicy::look_up(std::string_view name) {
   if (!enabled_) return {Lookup::Status::Denied};
   // An address in text needs no query, and is judged when the guest connects to it.
@@ -50,11 +54,15 @@ bool NetworkPolicy::may_connect(std::string_view name, const IpAddress& address,
   if (!restricted()) return true;
   const HostPattern target{{}, port, AddressRange{address}};
   if (std::ranges::any_of(*allowed_, [&](const HostPattern& pattern) { return covers(pattern, target); })) return true;
-  if (!name.empty()) {
-    return std::ranges::any_of(ports_allowed_for(name), [&](Port allowed) { return allowed.value_or(port) == port; });
-  }
+  if (!name.empty()) return allows_name(name, port);
   const std::scoped_lock lock(mutex_);
   return looked_up_.contains({address, port}) || looked_up_.contains({address, std::nullopt});
+}
+
+bool NetworkPolicy::may_ask_proxy_for(std::string_view host, std::uint16_t port) const {
+  if (!restricted()) return true;
+  const auto address = parse_address(std::string(host));
+  return address ? may_connect(host, *address, port) : allows_name(host, port);
 }
 
 }  // namespace wherry

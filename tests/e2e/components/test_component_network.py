@@ -1,5 +1,6 @@
 """Outgoing sockets, DNS, HTTP and HTTPS, against servers on the test host's loopback."""
 
+import base64
 import contextlib
 import http.server
 import socket
@@ -7,11 +8,17 @@ import socketserver
 import ssl
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import upstreams
+from serving import memory_limit
+from upstreams import GRPC, Answer, Caller, framed
 
-from support import specs
+from support import components, specs
 from support.deps import need
+from support.wait import wait_for
 
 pytestmark = pytest.mark.engines("wasmtime")
 
@@ -69,21 +76,28 @@ def questions(listen):
 
 @pytest.fixture(scope="module")
 def authority(tmp_path_factory):
-    """A folder with a private ca.pem, and server.pem and server.key for api.example.test."""
+    """A folder with a private ca.pem, server.pem for api.example.test, client.pem, renewed.pem, and each's .key."""
     need("component-tools")
     folder = tmp_path_factory.mktemp("authority")
     new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
-    leaf = "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:api.example.test -CA ca.pem -CAkey ca.key"
-    for name, extra in ("ca", ""), ("server", leaf):
+    names = f"DNS:api.example.test,DNS:{upstreams.BEHIND_PROXY}"
+    leaf = f"-addext basicConstraints=CA:FALSE -addext subjectAltName={names} -CA ca.pem -CAkey ca.key"
+    for name, extra in ("ca", ""), ("server", leaf), ("client", leaf), ("renewed", leaf):
         words = f"{new} -subj /CN={name} -out {name}.pem -keyout {name}.key {extra}".split()
         subprocess.run(words, cwd=folder, check=True, capture_output=True)
     return folder
 
 
 @pytest.fixture
-def tls_port(listen, authority):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(authority / "server.pem", authority / "server.key")
+def tls(authority):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(authority / "server.pem", authority / "server.key")
+    context.load_verify_locations(authority / "ca.pem")
+    return context
+
+
+@pytest.fixture
+def tls_port(listen, tls):
     return listen(socketserver.TCPServer, ("127.0.0.1", 0), Upstream, tls).server_address[1]
 
 
@@ -206,3 +220,273 @@ def test_a_name_that_is_not_allowed_is_never_looked_up(command, port, questions,
 def test_no_network(command, port, options):
     lines = command(*reach(f"127.0.0.1:{port}"), *reach(f"other.test:{port}"), files=HOSTS, options=options)
     assert outcomes(lines) == DENIED * 2
+
+
+both_versions = pytest.mark.parametrize("guest", ["caller", "caller3"], ids=["0.2", "0.3"])
+both_schemes = pytest.mark.parametrize("scheme", ["http", "https"])
+OK = Answer(200, {}, b"answer")
+
+
+@pytest.fixture
+def guest():
+    return "caller"
+
+
+@pytest.fixture
+def caller(serve, guest, authority):
+    """Each request has a fresh instance."""
+
+    def start(files=None, options=None, **bundle):
+        files = {**HOSTS, "/etc/ssl/certs/ca.pem": authority / "ca.pem", **(files or {})}
+        options = {"http_requests_per_instance": 1, **(options or {})}
+        return Caller(serve(components.rust(guest), files=files, options=options, **bundle))
+
+    return start
+
+
+@pytest.fixture
+def service(listen, tls):
+    def start(scheme="http"):
+        server = listen(upstreams.Service, ("127.0.0.1", 0), upstreams.Script, tls if scheme == "https" else None)
+        server.url = f"{scheme}://api.example.test:{server.server_address[1]}"
+        return server
+
+    return start
+
+
+@pytest.fixture
+def proxy(host):
+    with upstreams.tinyproxy(host) as running:
+        yield running
+
+
+@both_versions
+@both_schemes
+def test_one_connection_and_one_lookup_serve_many_instances(caller, service, questions, scheme):
+    upstream, call = service(scheme), caller(files={"/etc/hosts": "", "/etc/resolv.conf": "nameserver 127.0.0.77\n"})
+    assert call(f"{upstream.url}/") == OK
+    asked = list(questions)
+    assert [call(f"{upstream.url}/{path}") for path in ["", "chunked", "?query"] * 3] == [OK] * 9
+    assert upstream.opened == 1
+    assert asked
+    assert questions == asked
+
+
+@both_versions
+def test_a_connection_is_reused_after_an_upload(caller, service):
+    upstream, call = service(), caller()
+    for body in b"small", bytes(3 << 20), b"":
+        assert call(f"{upstream.url}/echo", "POST", body) == Answer(200, {}, body)
+    assert call(f"{upstream.url}/") == OK
+    assert upstream.requests[-1].connection == upstream.requests[-2].connection
+    assert len({request.connection for request in upstream.requests}) < 4
+
+
+def test_a_command_reuses_its_connection(command, service):
+    upstream = service()
+    assert command(*["fetch", upstream.url] * 5, files=HOSTS) == ["answer"] * 5
+    assert upstream.opened == 1
+
+
+def test_idle_connections_are_bounded(caller, service):
+    services, call = [service() for _ in range(20)], caller(spec=memory_limit(32))
+    assert [call(f"{each.url}/") for each in services] == [OK] * 20
+    wait_for(lambda: [each.closed for each in services] == [1] * 4 + [0] * 16, "the oldest to close")
+
+
+@pytest.mark.slow
+def test_by_default_idle_connections_close_and_a_silent_handshake_ends(caller, service):
+    upstream, silent, call = service(), service(), caller()
+    assert call(f"{upstream.url}/") == OK
+    silent.mute = True
+    assert call(f"{silent.url.replace('http', 'https')}/") == "ConnectionTimeout"
+    wait_for(lambda: upstream.closed == 1, "the idle connection to close")
+
+
+@both_versions
+def test_a_pooled_connection_serves_no_other_name(caller, service, bound):
+    upstream, call = service(), caller(spec=bound(HOSTS), options={"allowed_hosts": ["api.example.test"]})
+    assert call(f"{upstream.url}/") == OK
+    for name in "other.test", "127.0.0.1", "api.example.test@other.test":
+        assert call(f"{upstream.url.replace('api.example.test', name)}/") == DENIED_HTTP
+    assert len(upstream.requests) == 1
+
+
+@both_versions
+@pytest.mark.parametrize(
+    ("method", "body", "times"), [("GET", None, 2), ("DELETE", b"", 2), ("POST", b"", 1), ("POST", b"order", 1)]
+)
+def test_only_an_idempotent_request_is_resent(caller, service, method, body, times):
+    upstream, call = service(), caller()
+    assert call(f"{upstream.url}/") == OK
+    answer = call(f"{upstream.url}/hang-up-once", method, body)
+    assert answer == (OK if times == 2 else "ConnectionTerminated")
+    assert [request.method for request in upstream.requests[1:]] == [method] * times
+
+
+@both_versions
+@pytest.mark.parametrize("path", ["close", "close-unannounced"])
+def test_a_connection_that_the_server_closed_fails_no_request(caller, service, path):
+    upstream, call = service(), caller()
+    for done in range(1, 4):
+        assert call(f"{upstream.url}/{path}", "POST", b"order") == OK
+        wait_for(lambda done=done: upstream.closed == done, "the server to close")
+    assert [request.body for request in upstream.requests] == [b"order"] * 3
+
+
+@both_versions
+@pytest.mark.parametrize("path", ["stall", "stall-midway"])
+def test_a_time_out_ends_the_call_and_its_connection(caller, service, path):
+    upstream, call = service(), caller()
+    assert call(f"{upstream.url}/") == OK
+    assert call(f"{upstream.url}/{path}", headers={"patience": "300"}) == "ConnectionReadTimeout"
+    wait_for(lambda: upstream.closed == 1, "the connection to close")
+    assert call(f"{upstream.url}/") == OK
+    assert [request.path for request in upstream.requests] == ["/", f"/{path}", "/"]
+
+
+@both_versions
+def test_an_upload_that_moves_does_not_time_out(caller, service):
+    def slowly():
+        for _ in range(30):
+            time.sleep(0.1)
+            yield b"x"
+
+    headers = {"patience": "2000", "content-length": "30"}
+    assert caller()(f"{service().url}/echo", "POST", slowly(), headers) == Answer(200, {}, b"x" * 30)
+
+
+@both_versions
+@both_schemes
+def test_a_grpc_server_answers(caller, host, authority, scheme):
+    """It speaks only HTTP/2."""
+    call = caller()
+    with upstreams.grpc_server(host, authority if scheme == "https" else None) as (port, peers):
+        url = f"{scheme}://api.example.test:{port}/test.Echo"
+        message = bytes(range(256)) * 4096
+        answer = call(f"{url}/Twice", "POST", framed(message), GRPC)
+        assert answer == Answer(200, {"grpc-status": "0", "grpc-message": "", "checked": "yes"}, framed(message) * 2)
+        answer = call(f"{url}/Twice", "POST", framed(b"fail"), GRPC)
+        assert answer.trailers == {"grpc-status": "5", "grpc-message": "gone", "checked": "yes"}
+
+        with ThreadPoolExecutor(upstreams.GATHERED) as clients:
+            gathered = clients.map(
+                lambda _: call(f"{url}/Twice", "POST", framed(b"gather"), GRPC).body, range(upstreams.GATHERED)
+            )
+            assert set(gathered) == {framed(b"gather") * 2}
+        assert len(peers) == 1
+
+
+@both_versions
+def test_https_uses_http2_and_loses_no_request_at_a_servers_limit(caller, host, authority):
+    call, count = caller(), 1100
+    with upstreams.nginx(host, authority) as port, ThreadPoolExecutor(8) as clients:
+        url = f"https://api.example.test:{port}/path?query"
+        assert call(url).body == f"HTTP/2.0 GET api.example.test:{port} /path?query".encode()
+        answers = list(clients.map(lambda _: call(url, "POST", b"order"), range(count)))
+    assert answers == [Answer(200, {}, f"HTTP/2.0 POST api.example.test:{port} /path?query".encode())] * count
+
+
+@both_versions
+def test_calls_go_on_after_a_grpc_server_restarts(caller, host):
+    call, port = caller(), 0
+    for _ in range(2):
+        with upstreams.grpc_server(host, port=port) as (port, _):
+            answer = call(f"http://api.example.test:{port}/test.Echo/Twice", "POST", framed(b"hi"), GRPC)
+            assert answer.body == framed(b"hi") * 2
+
+
+@both_versions
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"])
+def test_a_proxy_carries_its_schemes_requests(caller, service, proxy, variable):
+    """Only the proxy gets the password."""
+    scheme = variable.lower().removesuffix("_proxy")
+    proxied, direct = service(scheme), service("http" if scheme == "https" else "https")
+    call = caller(env={variable: proxy.url})
+    url = proxied.url.replace("api.example.test", upstreams.BEHIND_PROXY)
+    assert call(f"{url}/?query") == OK
+    assert call(f"{url}/echo", "POST", b"order") == Answer(200, {}, b"order")
+    assert call(f"{direct.url}/") == OK
+    assert [request.path for request in proxied.requests] == ["/?query", "/echo"]
+    assert not any("proxy-authorization" in request.headers for request in proxied.requests + direct.requests)
+    assert proxy.requests()[0] == ("CONNECT " + url[8:] if scheme == "https" else f"GET {url}/?query")
+    assert not any(direct.url.split("/")[2] in line for line in proxy.requests())
+
+
+def test_grpc_in_clear_text_passes_through_a_tunnel(caller, host, proxy):
+    with upstreams.grpc_server(host) as (port, _):
+        target, call = f"{upstreams.BEHIND_PROXY}:{port}", caller(env={"HTTP_PROXY": proxy.url})
+        for _ in range(2):
+            assert call(f"http://{target}/test.Echo/Twice", "POST", framed(b"hi"), GRPC).body == framed(b"hi") * 2
+    assert proxy.requests() == [f"CONNECT {target}"]
+
+
+def test_a_proxy_may_itself_speak_tls(caller, service):
+    stand_in = service("https")
+    call = caller(env={"HTTP_PROXY": stand_in.url.replace("//", "//me:a%20b@")})
+    assert call("http://user@far.test:81/path") == OK
+    [request] = stand_in.requests
+    assert (request.path, request.headers["host"]) == ("http://far.test:81/path", "far.test:81")
+    assert request.headers["proxy-authorization"] == "Basic " + base64.b64encode(b"me:a b").decode()
+
+
+@pytest.mark.parametrize("variable", ["no_proxy", "NO_PROXY"])
+def test_exempt_hosts_go_directly(caller, service, proxy, variable):
+    upstream, call = service(), caller(env={"HTTP_PROXY": proxy.url, variable: "a.test, .example.test"})
+    for name in "api.example.test", "127.0.0.1", upstreams.BEHIND_PROXY:
+        assert call(f"{upstream.url.replace('api.example.test', name)}/") == OK
+    assert [upstreams.BEHIND_PROXY in line for line in proxy.requests()] == [True]
+
+
+@both_schemes
+@pytest.mark.parametrize("allowed", [["proxy", "target"], ["proxy"], ["target"]], ids="+".join)
+def test_the_proxy_and_the_host_must_each_be_allowed(caller, service, proxy, bound, scheme, allowed):
+    upstream = service(scheme)
+    target = f"{upstreams.BEHIND_PROXY}:{upstream.server_address[1]}"
+    patterns = {"proxy": proxy.address, "target": target}
+    options = {"allowed_hosts": [patterns[each] for each in allowed]}
+    call = caller(env={f"{scheme}_proxy": proxy.url}, spec=bound(HOSTS), options=options)
+    assert call(f"{scheme}://{target}/") == (OK if len(allowed) == 2 else DENIED_HTTP)
+    assert len(proxy.requests()) == len(upstream.requests) == len(allowed) - 1
+
+
+def test_a_proxy_that_refuses_or_is_misspelt_is_not_passed_by(caller, service, proxy):
+    plain, secure = service(), service("https")
+    call = caller(env={"HTTPS_PROXY": proxy.address, "HTTP_PROXY": "socks5://me:secret@127.0.0.1"})
+    assert (call(f"{secure.url}/"), call(f"{plain.url}/")) == (DENIED_HTTP, "ConfigurationError")
+    assert plain.opened == secure.opened == 0
+    assert "HTTP_PROXY is not a URL" in call.server.log
+    assert "secret" not in call.server.log
+
+
+def test_a_client_certificate_is_shown_and_may_be_renewed(caller, service, tls, authority):
+    tls.verify_mode, tls.num_tickets = ssl.CERT_REQUIRED, 0
+    upstream = service("https")
+    files = {"/tls/tls.crt": authority / "client.pem", "/tls/tls.key": authority / "client.key"}
+    call = caller(files=files, env={"SSL_CLIENT_CERT_FILE": "/tls/tls.crt", "SSL_CLIENT_KEY_FILE": "/tls/tls.key"})
+    assert call(f"{upstream.url}/close") == OK
+    for name, ending in ("tls.crt", "pem"), ("tls.key", "key"):
+        (call.server.task.rootfs / "tls" / name).write_text((authority / f"renewed.{ending}").read_text())
+    assert call(f"{upstream.url}/close") == OK
+    assert [request.client for request in upstream.requests] == ["client", "renewed"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "warning"),
+    [
+        (["client.pem", "client.key"], None),
+        ([], "the certificate is not a readable file"),
+        (["client.key"], "no certificate"),
+        (["client.pem"], "no unencrypted key"),
+        (["client.pem", "renewed.key"], "KeyMismatch"),
+    ],
+)
+def test_one_file_may_hold_both_and_a_bad_one_is_named_once(caller, service, tls, authority, parts, warning):
+    tls.verify_mode = ssl.CERT_REQUIRED
+    upstream = service("https")
+    files = {"/both.pem": "".join((authority / part).read_text() for part in parts)} if parts else {}
+    call = caller(files=files, env={"SSL_CLIENT_CERT_FILE": "/both.pem"})
+    assert [call(f"{upstream.url}/") == OK for _ in range(2)] == [warning is None] * 2
+    if warning:
+        wait_for(lambda: warning in call.server.log, lambda: call.server.log)
+    assert call.server.log.count("SSL_CLIENT_CERT_FILE") == bool(warning)

@@ -5,6 +5,7 @@ set(engine ${PROJECT_SOURCE_DIR}/engines/wasmtime)
 set(decisions admission capacity composition connection_clock entry interfaces memory_budget names request_log shape)
 list(APPEND decisions access_log http_span metrics metrics_endpoint span_queue telemetry)
 list(APPEND decisions http2_frames output_buffer probes)
+list(APPEND decisions connection_pool outgoing_call)
 list(TRANSFORM decisions REPLACE .+ ${engine}/\\0.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -13,6 +13,15 @@ pub struct Address {
     octets: [u8; 16],
 }
 
+impl From<IpAddr> for Address {
+    fn from(address: IpAddr) -> Self {
+        match address {
+            IpAddr::V4(address) => Self { octets: address.to_ipv6_mapped().octets() },
+            IpAddr::V6(address) => Self { octets: address.octets() },
+        }
+    }
+}
+
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(dead_code, reason = "C++ makes these")]
@@ -54,11 +63,7 @@ impl NetworkTable {
     }
 
     pub fn may_connect(&self, name: &str, to: SocketAddr) -> bool {
-        let octets = match to.ip() {
-            IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-            IpAddr::V6(address) => address.octets(),
-        };
-        (self.may_connect)(self.object, name.into(), Address { octets }, to.port())
+        (self.may_connect)(self.object, name.into(), to.ip().into(), to.port())
     }
 
     pub fn sockets(self) -> WasiSocketsCtx {
