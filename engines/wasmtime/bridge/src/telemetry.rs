@@ -330,8 +330,7 @@ async fn export(table: &'static TelemetryTable, client: &'static Client) {
 fn request_for(batch: &SpanBatch) -> Result<Request<WasiBody>, Error> {
     let body = Bytes::copy_from_slice(batch.body.bytes());
     let mut builder = Request::post(batch.url.bytes()).header(CONTENT_LENGTH, body.len());
-    let authority = builder.uri_ref().and_then(|uri| uri.authority()).ok_or(Error::HttpRequestUriInvalid)?.clone();
-    builder = builder.header(HOST, authority.as_str());
+    builder.uri_ref().ok_or(Error::HttpRequestUriInvalid)?;
     for field in batch.headers.items() {
         builder = builder.header(field.name.bytes(), field.value.bytes());
     }
@@ -340,8 +339,7 @@ fn request_for(batch: &SpanBatch) -> Result<Request<WasiBody>, Error> {
 
 /// Returns the status, and the headers with the trailers.
 async fn post(client: &'static Client, request: Request<WasiBody>, longest: usize) -> Result<(u16, HeaderMap), Error> {
-    let (response, connection) = client.send(request, RequestOptions::default()).await?;
-    let _connection = wasmtime_wasi::runtime::spawn(Box::into_pin(connection));
+    let (response, _) = client.send(request, RequestOptions::default()).await?;
     let (mut head, body) = response.into_parts();
     if let Ok(body) = Limited::new(body, longest).collect().await {
         head.headers.extend(body.trailers().cloned().unwrap_or_default());
