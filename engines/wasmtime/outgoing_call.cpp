@@ -15,9 +15,8 @@ using bridge::Route;
 
 // Not gRPC-Web, which is made for HTTP/1.
 bool is_grpc(std::string_view content_type) {
-  constexpr std::string_view kGrpc = "application/grpc";
-  const std::string_view type = content_type.substr(0, content_type.find_first_of("+; "));
-  return type.size() == kGrpc.size() && ::strncasecmp(type.data(), kGrpc.data(), kGrpc.size()) == 0;
+  const std::string type(content_type.substr(0, content_type.find_first_of("+; ")));
+  return ::strcasecmp(type.c_str(), "application/grpc") == 0;
 }
 
 bool is_idempotent(std::string_view method) {

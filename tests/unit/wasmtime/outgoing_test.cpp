@@ -199,7 +199,7 @@ TEST_F(Pooling, KeepsFewerUnderASmallLimit) {
 }
 
 TEST_F(Pooling, NeverClosesWhatIsUsedNorKeepsTooMany) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c, cert-msc51-cpp): every run takes the same steps.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run takes the same steps.
   std::set<Id> open;
   std::vector<Id> used;
   const auto check_close = [&](Id id) { EXPECT_TRUE(open.erase(id) == 1 && std::ranges::count(used, id) == 0); };
