@@ -16,6 +16,7 @@ using Share = MemoryBudget::Share;
 constexpr Duration kGrowersPrecedence{1000};
 constexpr Duration kLongestHoldBack{500};
 constexpr std::uint32_t kTicksToSettle = 100;
+constexpr std::uint32_t kSlicesToFinish = 50;
 constexpr Duration kTightSlice{1};
 constexpr Duration kStaysTight{100};  // After a guest last ran.
 constexpr Duration kBetweenTidyings{2000};
@@ -62,6 +63,7 @@ struct Admission::Ticket {
   std::size_t index = 0;       // In `running_`.
   std::uint64_t size_at_start = 0;
   bool is_abandoned = false;
+  bool is_held_back = false;
   std::optional<std::uint32_t> quiet_ticks;  // Since it last took memory. Unset before it has run.
 
   // Its own thread uses these without the lock.
@@ -69,6 +71,7 @@ struct Admission::Ticket {
   std::atomic<bool> is_on_thread = false;
   std::optional<MemoryBudget::Mark> mark;
   bool is_starting = false;
+  std::uint32_t slices_in_a_row = 0;
 };
 
 Admission::Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock)
@@ -107,7 +110,14 @@ Answer Admission::admit(Ticket* ticket, bridge::Grant* grant) {
 Answer Admission::resume(Ticket* ticket) {
   if (const std::optional<Shortage> shortage = ticket->shed_for) return overloaded(*shortage);
   if (!budget_.is_metered()) return answer(Verdict::Granted);
-  if (holds_back_) return answer(Verdict::Wait);
+  const auto must_wait = [&] {
+    return holds_back_ || (finisher_ != nullptr && finisher_ != ticket && !ticket->probe_peer);
+  };
+  if (must_wait()) {
+    const std::scoped_lock lock(mutex_);
+    ticket->is_held_back = must_wait();
+    if (ticket->is_held_back) return answer(Verdict::Wait);
+  }
   has_run_.store(true, std::memory_order_relaxed);
   ticket->is_on_thread.store(true, std::memory_order_relaxed);
   ticket->mark = budget_.mark();
@@ -117,7 +127,8 @@ Answer Admission::resume(Ticket* ticket) {
 void Admission::pause(Ticket* ticket, bool preempted) {
   if (!ticket->mark) return;
   const bool has_touched = budget_.has_touched(*ticket->mark);
-  if (!has_touched && !ticket->is_starting) {
+  ticket->slices_in_a_row = preempted ? ticket->slices_in_a_row + 1 : 0;
+  if (!has_touched && !ticket->is_starting && finisher_ != ticket) {
     ticket->is_on_thread.store(false, std::memory_order_relaxed);
     return;
   }
@@ -125,10 +136,14 @@ void Admission::pause(Ticket* ticket, bool preempted) {
   Share& share = ticket->account->memory;
   const bool took_unasked = has_touched && budget_.charge_touches(share, *ticket->mark);
   ticket->is_on_thread.store(false, std::memory_order_relaxed);
-  budget_.note_pause(share, preempted);
+  if (!preempted) budget_.note_wait(share);
   ticket->is_starting = ticket->is_starting && preempted && share.expected > 0;
-  ticket->quiet_ticks = 0;
-  if (took_unasked) relieve(0, [](const Share& each) { return each.unasked; });
+  if (has_touched || !ticket->quiet_ticks) ticket->quiet_ticks = 0;
+  if (took_unasked) relieve(budget_.tolerance_for(share), [](const Share& each) { return each.unasked; });
+
+  const bool may_finish = preempted && ticket->slices_in_a_row < kSlicesToFinish;
+  if (finisher_ == ticket && !may_finish) end_finishing();
+  if (finisher_ == nullptr && may_finish && budget_.is_full()) finisher_ = ticket;
   serve_waiting();
 }
 
@@ -329,6 +344,7 @@ void Admission::detach(Account& account) {
   std::erase(probes_, ticket);
   if (ticket->is_abandoned) --abandoned_;
   if (grower_ == ticket) grower_ = nullptr;
+  if (finisher_ == ticket) end_finishing();
   budget_.settle(account.memory);
   budget_.learn(account.memory.size() - std::min(account.memory.size(), ticket->size_at_start));
 }
@@ -414,8 +430,18 @@ void Admission::shed(Ticket& ticket, Shortage shortage) {
 }
 
 void Admission::stop_holding_back() {
-  if (!holds_back_.exchange(false)) return;
-  for (const Ticket* each : running_) wake(each->waker);
+  if (holds_back_.exchange(false)) wake_held_back();
+}
+
+void Admission::end_finishing() {
+  finisher_ = nullptr;
+  wake_held_back();
+}
+
+void Admission::wake_held_back() {
+  for (Ticket* const each : running_) {
+    if (std::exchange(each->is_held_back, false)) wake(each->waker);
+  }
 }
 
 }  // namespace wherry

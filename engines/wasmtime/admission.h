@@ -8,6 +8,8 @@
 // - Probes have kProbePlaces beyond all that, one for each peer. A slow one loses its place to the next.
 // - When room is short, idle instances go first, and then guests whose clients have left. If memory is still over its
 //   ceiling, the guest that took the most without asking goes, and no other runs until it has gone.
+// - While memory is full, guests take turns of up to 50 slices, so that one ends and frees its memory before the rest
+//   have all taken more.
 #pragma once
 
 #include <atomic>
@@ -103,6 +105,8 @@ class Admission {
   void relieve(std::uint64_t tolerated, std::uint64_t (*blame)(const MemoryBudget::Share&));
   void shed(Ticket& ticket, bridge::Shortage shortage);
   void stop_holding_back();
+  void end_finishing();
+  void wake_held_back();
 
   const AdmissionLimits limits_;
   const TimeSource clock_;
@@ -120,6 +124,7 @@ class Admission {
   std::uint32_t leaving_ = 0;    // Instances that were given up or shed, and are not gone yet.
   std::atomic<bool> holds_back_ = false;
   Time holds_back_since_{};
+  std::atomic<Ticket*> finisher_ = nullptr;
   std::atomic<bool> has_run_ = false;  // Since the last tick.
   Time last_run_{};
   std::deque<Account*> idle_;  // The oldest is first.

@@ -283,6 +283,8 @@ struct NetworkTable {
   bool enabled;
   // Wasmtime's own lookup then finds nothing.
   bool restricted;
+  // Otherwise the pids limit leaves none for lookups, and they hold up the thread that asks.
+  bool has_spare_thread;
   // It may block, unless the name is an address or the network is not enabled.
   LookupStatus (*look_up)(Object, Text name, Sink<Address>);
   // `name` is empty for a socket, which knows only the address.

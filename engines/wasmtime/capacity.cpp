@@ -49,12 +49,15 @@ std::uint32_t mappable_instances(const Shape& shape) {
   return at_most(kMappings / ((4 * shape.resources.memories) + (2 * usual_stacks(shape)) + 2), kMostInstances);
 }
 
-// The main thread serves if there would be only one other to do it. One thread ends epochs.
-void plan_threads(bridge::ServerSettings& server, const Limits& limits, const Machine& machine) {
+// The main thread serves if there would be only one other to do it. One thread ends epochs, and one may serve metrics.
+void plan_threads(Capacity& capacity, const Limits& limits, const Machine& machine, bool has_metrics) {
+  bridge::ServerSettings& server = capacity.server;
   const auto cpus = static_cast<std::uint64_t>(std::ceil(limits.cpus.value_or(machine.cpus)));
   const std::uint64_t threads = limits.threads.value_or(std::numeric_limits<std::uint32_t>::max());
+  const std::uint64_t fixed = has_metrics ? 3 : 2;
+  capacity.has_spare_thread = threads > fixed;
   server.blocking_threads = at_most(threads / 4, 32);
-  const std::uint64_t others = 2 + server.blocking_threads;
+  const std::uint64_t others = fixed + server.blocking_threads;
   server.threads = at_most(std::min(threads / 2, threads - std::min(threads, others)), at_most(cpus, machine.cpus));
 }
 
@@ -129,7 +132,7 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
   // Without the scan, the pool would clear this much of every memory whether it was written or not.
   capacity.pool.memory_keep_resident = machine.scans_pagemap ? kMostKeptResident : 0;
 
-  plan_threads(capacity.server, limits, machine);
+  plan_threads(capacity, limits, machine, !options.get(http::kMetricsAddress).empty());
   capacity.admission.memory = {
       .total = limits.memory_bytes,
       .initial_memory = shape.resources.largest_memory_pages * kWasmPage,

@@ -25,6 +25,7 @@ struct Capacity {
   AdmissionLimits admission;
   ConnectionTimeouts timeouts;
   bridge::Pool pool{};
+  bool has_spare_thread = true;  // Otherwise the pids limit leaves none for work that blocks.
 };
 
 Capacity plan_capacity(const Options& options, const Limits& limits, const Shape& shape, const Machine& machine);

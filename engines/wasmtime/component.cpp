@@ -85,19 +85,25 @@ class LoadedComponent final : public LoadedGuest {
         .preopens = lend(preopens),
         // A tight pids limit leaves no thread to spare for files.
         .files = table_of(*files_, capacity_ && capacity_->server.blocking_threads > 1),
-        .network = table_of(network_),
+        .network = table_of(network_, has_spare_thread(context)),
         .client = client_.emplace(context, network_).table(),
         .bodies = kBodyBuffers,
         .exit = [](std::uint8_t code) noexcept { end_guest(Exit{code}); },
     };
-    const std::vector<bridge::Interface> interfaces = interfaces_for({.concurrent = shape_.outline.concurrent,
-                                                                      .restricted = network_.restricted(),
-                                                                      .served = capacity_.has_value()});
+    // Wasmtime's lookups know no policy, and abort if they cannot start a thread.
+    const bool needs_own_lookups = network_.restricted() || !has_spare_thread(context);
+    const std::vector<bridge::Interface> interfaces = interfaces_for(
+        {.concurrent = shape_.outline.concurrent, .restricted = needs_own_lookups, .served = capacity_.has_value()});
     const bridge::EntrySpec spec{entry.kind, lend_text(entry.function.interface), lend_text(entry.function.name)};
     const bridge::LinkedComponent* linked = nullptr;
     throw_if(bridge::wherry_link(component_.capi(), lend(interfaces), &spec, &guest, &linked), Code::InvalidArgument,
              "link the component");
     return linked;
+  }
+
+  // A command has a thread for its guest, and one for its sockets and timers.
+  bool has_spare_thread(const RuntimeContext& context) const {
+    return capacity_ ? capacity_->has_spare_thread : context.limits().threads.value_or(UINT64_MAX) > 2;
   }
 
   Exit serve(const RuntimeContext& context, const bridge::LinkedComponent* handler) {

@@ -10,6 +10,7 @@ constexpr std::uint64_t kMiB = 1 << 20;
 constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max() / 4;
 
 constexpr std::uint64_t kTouchedInASlice = 16 * kMiB;  // About the most, by one thread.
+constexpr std::uint64_t kLeastHeadroom = 10 * kMiB;    // A whole stack, and a little more.
 constexpr std::uint64_t kUsualFirstSlice = 4 * kMiB;
 constexpr std::uint64_t kBodyBuffer = kMiB;
 constexpr std::uint64_t kAlwaysKept = 4 * kMiB;
@@ -54,8 +55,7 @@ void MemoryBudget::measure() {
 }
 
 MemoryBudget::Room MemoryBudget::room_to_start(bool alone) {
-  // The gap below the ceiling is for what running requests, probes and the queue go on to take.
-  const std::uint64_t needed = alone ? 0 : std::max(first_slice(), estimate()) + first_slice();
+  const std::uint64_t needed = alone ? 0 : std::max(first_slice(), estimate());
   const auto is_short = [&] { return committed() + needed > ceiling(); };
   if (is_short()) measure();
   if (is_short()) trim_heap();
@@ -93,9 +93,7 @@ bool MemoryBudget::charge_touches(Share& share, Mark& mark) {
   return unasked > 0;
 }
 
-void MemoryBudget::note_pause(Share& share, bool preempted) {
-  take(share.expected, expected_, preempted ? share.expected / 4 : less(share.expected, kBodyBuffer));
-}
+void MemoryBudget::note_wait(Share& share) { take(share.expected, expected_, less(share.expected, kBodyBuffer)); }
 
 void MemoryBudget::settle(Share& share) { take(share.expected, expected_, share.expected); }
 
@@ -116,6 +114,10 @@ std::uint64_t MemoryBudget::excess(std::uint64_t uncertain) {
   return make_room(promised) ? 0 : used() + promised - ceiling();
 }
 
+std::uint64_t MemoryBudget::tolerance_for(const Share& share) const {
+  return share.unasked > 2 * first_slice() ? 0 : headroom() / 3;
+}
+
 bool MemoryBudget::is_burden(const Share& share) const {
   return share.size() > ceiling() / 8 && committed() > ceiling() / 4 * 3;
 }
@@ -131,7 +133,10 @@ void MemoryBudget::tidy() {
   least_kept_ = kept_;
 }
 
-std::uint64_t MemoryBudget::headroom() const { return std::min(limit_.value_or(0) / 8, kTouchedInASlice * threads_); }
+std::uint64_t MemoryBudget::headroom() const {
+  const std::uint64_t limit = limit_.value_or(0);
+  return std::min(limit / 8, std::clamp(limit / 16, kLeastHeadroom, kTouchedInASlice * threads_));
+}
 
 std::uint64_t MemoryBudget::ceiling() const { return limit_.value_or(kUnlimited) - headroom(); }
 

@@ -62,8 +62,8 @@ class MemoryBudget {
   // Charges what this thread has touched since `mark`, and moves that on. Tells whether some of it was unasked.
   bool charge_touches(Share& share, Mark& mark);
 
-  // A guest that waits has shown what it needs, but for a body's buffer. One that was preempted is on its way there.
-  void note_pause(Share& share, bool preempted);
+  // A guest that waits has shown what it needs, but for a body's buffer.
+  void note_wait(Share& share);
 
   // Nothing more is expected of it.
   void settle(Share& share);
@@ -77,6 +77,10 @@ class MemoryBudget {
   // How far use is over the ceiling, after giving back what can be. `uncertain` promises may be in the measure already.
   std::uint64_t excess(std::uint64_t uncertain);
   bool may_be_in_excess() const { return used() + promised_ > ceiling(); }
+  bool is_full() const { return committed() > ceiling(); }
+
+  // The excess that a guest may bring about. One of the usual size may be a probe, or have met a queue that grew.
+  std::uint64_t tolerance_for(const Share& share) const;
 
   // Whether an instance is too large to be kept for another request.
   bool is_burden(const Share& share) const;

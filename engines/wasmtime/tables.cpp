@@ -67,10 +67,11 @@ bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere) {
           .take_paths_literally = call<&ComponentFiles::take_paths_literally>};
 }
 
-bridge::NetworkTable table_of(NetworkPolicy& policy) {
+bridge::NetworkTable table_of(NetworkPolicy& policy, bool has_spare_thread) {
   return {.object = &policy,
           .enabled = policy.enabled(),
           .restricted = policy.restricted(),
+          .has_spare_thread = has_spare_thread,
           .look_up = look_up,
           .may_connect = may_connect};
 }

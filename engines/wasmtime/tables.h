@@ -13,7 +13,7 @@
 namespace wherry {
 
 bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere);
-bridge::NetworkTable table_of(NetworkPolicy& policy);
+bridge::NetworkTable table_of(NetworkPolicy& policy, bool has_spare_thread);
 bridge::AdmissionTable table_of(Admission& admission);
 bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
 bridge::LogTable table_of(RequestLog& log);

@@ -252,10 +252,10 @@ TEST_F(AdmissionTest, AnIdleInstanceGrowsOld) {
 TEST_F(AdmissionTest, HoldsRequestsByWhatTheyTouch) {
   limit(256, 0, 1, kPod);
   EXPECT_EQ(arrive()->grow(kPod.initial_memory, 0), Granted);
-  for (const auto& [size, at_least] : {std::pair{2765 * kKiB, 32U}, {922 * kKiB, 96U}}) {
+  for (const auto& [size, at_least] : {std::pair{3500 * kKiB, 32U}, {922 * kKiB, 96U}}) {
     const Requests held = fill(size);
     EXPECT_GE(held.size(), at_least);
-    EXPECT_LE(model.resident(), 112 * kMiB);
+    EXPECT_LE(model.resident(), 118 * kMiB);
     for (const auto& request : held) EXPECT_EQ(request->run(), Granted);
   }
 }
@@ -294,7 +294,7 @@ TEST_F(AdmissionTest, GrowthCountsInFullAndOnlyOnce) {
   const auto large = arrive();
   EXPECT_EQ(large->grow(64 * kMiB), Granted);
   const std::size_t beside_untouched = fill(kMiB).size();
-  EXPECT_LT(beside_untouched, 44);
+  EXPECT_LT(beside_untouched, 50);
   admission->tick();
   large->run(64 * kMiB);
   EXPECT_EQ(fill(kMiB).size(), beside_untouched);
@@ -304,9 +304,9 @@ TEST_F(AdmissionTest, GrowthThatCanNeverFitFailsWithoutWaitingForOthers) {
   limit(9, 0, 1, kPod);
   const auto request = arrive();
   EXPECT_EQ(request->grow(100 * kMiB), Granted);
-  EXPECT_EQ(request->grow(10 * kMiB), Wait);
+  EXPECT_EQ(request->grow(16 * kMiB), Wait);
   now += 100ms;
-  EXPECT_EQ(request->grow(10 * kMiB), TooLarge);
+  EXPECT_EQ(request->grow(16 * kMiB), TooLarge);
   EXPECT_EQ(request->grow(UINT64_MAX), TooLarge);
   EXPECT_EQ(request->grow(kPod.initial_memory + 1, 0), TooLarge);
 }
@@ -356,7 +356,7 @@ TEST_F(AdmissionTest, SparePagesAreGivenBackBeforeAnythingIsRefused) {
   model.pool = 80 * kMiB;
   model.free_heap = 25 * kMiB;
   EXPECT_EQ(arrive()->grow(100 * kMiB), Granted);
-  EXPECT_LE(model.resident(), 12 * kMiB);
+  EXPECT_LE(model.resident(), 18 * kMiB);
 }
 
 TEST_F(AdmissionTest, ABurstsPagesAreGivenBackWithoutALimit) {
@@ -379,8 +379,8 @@ TEST_F(AdmissionTest, ShedsWhoeverTookMemoryWithoutAskingAndHoldsTheRestBack) {
   asked->run(64 * kMiB);
   const auto small = arrive();
   auto hog = arrive();
-  hog->run(43 * kMiB, true);
-  small->run(2 * kMiB);
+  hog->run(49 * kMiB, true);
+  small->run(6 * kMiB);
 
   EXPECT_TRUE(hog->woken);
   EXPECT_EQ(small->run(), Wait);
@@ -390,6 +390,20 @@ TEST_F(AdmissionTest, ShedsWhoeverTookMemoryWithoutAskingAndHoldsTheRestBack) {
   EXPECT_TRUE(small->woken);
   EXPECT_EQ(small->run(), Granted);
   EXPECT_EQ(asked->run(), Granted);
+}
+
+TEST_F(AdmissionTest, GuestsTakeTurnsWhileMemoryIsFull) {
+  limit(256, 0, 1, kPod);
+  Requests held = fill(4 * kMiB);
+  held[0]->run(3 * kMiB, true);
+  EXPECT_EQ(held[1]->run(), Wait);
+  held[0]->run();
+  EXPECT_TRUE(held[1]->woken);
+
+  held[1]->run(kKiB, true);
+  int slices = 1;
+  for (; held[2]->run() == Wait; ++slices) ASSERT_EQ(held[1]->run(0, true), Granted);
+  EXPECT_EQ(slices, 50);
 }
 
 TEST_F(AdmissionTest, AnInstanceThatLeaksIsReplacedBetweenRequests) {
@@ -408,10 +422,10 @@ TEST_F(AdmissionTest, AnInstanceThatLeaksIsReplacedBetweenRequests) {
 TEST_F(AdmissionTest, BuffersKeepRequestsOutUntilTheyAreTaken) {
   limit(9, 9, 1, kPod);
   model.buffers = 80 * kMiB;
-  model.cgroup.besides = 30 * kMiB;
+  model.cgroup.besides = 36 * kMiB;
   const auto request = arrive();
   EXPECT_EQ(request->answer.verdict, Wait);
-  EXPECT_EQ(admission->statistics().memory_used, 114 * kMiB);
+  EXPECT_EQ(admission->statistics().memory_used, 120 * kMiB);
   EXPECT_EQ(admission->statistics().queued, 1);
   model.buffers = 0;
   now += Duration(admission->sweep({}).wait);
@@ -456,7 +470,7 @@ TEST_F(AdmissionTest, AGuestWhoseClientLeftGoesBeforeALargerOne) {
   const auto large = arrive();
   left->run(20 * kMiB);
   left->abandon();
-  large->run(90 * kMiB);
+  large->run(96 * kMiB);
   EXPECT_EQ(left->run(), Overloaded);
   left.reset();
   EXPECT_EQ(large->run(kMiB), Granted);

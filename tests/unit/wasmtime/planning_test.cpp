@@ -132,6 +132,15 @@ TEST(Capacity, ThreadsFollowTheCpuAndPidsLimits) {
   EXPECT_EQ(threads({}, 1), 1);
 }
 
+TEST(Capacity, AllThreadsFitThePidsLimit) {
+  for (std::uint64_t pids = 2; pids < 50; ++pids) {
+    const Capacity capacity = plan_capacity({}, {.memory_bytes{}, .cpus{}, .threads = pids}, kHandler, kMachine);
+    const std::uint32_t workers = capacity.server.threads > 1 ? capacity.server.threads : 0;
+    EXPECT_LE(2 + workers + (capacity.has_spare_thread ? capacity.server.blocking_threads : 0), pids);
+    EXPECT_EQ(capacity.has_spare_thread, pids > 2);
+  }
+}
+
 TEST(Capacity, AMemoryLimitBoundsThePlacesWhateverTheGuestsSize) {
   const Machine machine{.cpus = 1, .descriptors = 1 << 20, .scans_pagemap = true};
   Shape large = kHandler;

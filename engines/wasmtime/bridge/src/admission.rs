@@ -224,7 +224,6 @@ impl Turn {
     }
 
     /// The client has left, and the guest runs on.
-    #[allow(dead_code)]
     pub fn abandon(&self) {
         (self.table.abandon)(self.table.object, self.ticket);
     }

@@ -42,6 +42,8 @@ pub struct NetworkTable {
     enabled: bool,
     /// Wasmtime's own lookup then finds nothing.
     restricted: bool,
+    /// Otherwise the pids limit leaves none for lookups, and they hold up the thread that asks.
+    has_spare_thread: bool,
     /// It may block, unless the name is an address or the network is not enabled.
     look_up: extern "C" fn(Object, name: Text, Sink<Address>) -> LookupStatus,
     /// `name` is empty for a socket, which knows only the address.
@@ -52,14 +54,14 @@ impl NetworkTable {
     /// The lookup is under way when this returns.
     pub fn look_up(self, name: &str) -> BoxFuture<'static, Addresses> {
         let name = name.trim_matches(['[', ']']).to_owned();
-        let may_block = self.enabled && name.parse::<IpAddr>().is_err();
+        let elsewhere = self.has_spare_thread && self.enabled && name.parse::<IpAddr>().is_err();
         let look_up = move || {
             let mut found = Vec::new();
             let mut receive = |address: Address| found.push(Ipv6Addr::from(address.octets).to_canonical());
             let status = Sink::lend(&mut receive, |sink| (self.look_up)(self.object, name.as_str().into(), sink));
             if status == LookupStatus::Found { Ok(found) } else { Err(status) }
         };
-        if may_block { wasmtime_wasi::runtime::spawn_blocking(look_up).boxed() } else { ready(look_up()).boxed() }
+        if elsewhere { wasmtime_wasi::runtime::spawn_blocking(look_up).boxed() } else { ready(look_up()).boxed() }
     }
 
     pub fn may_connect(&self, name: &str, to: SocketAddr) -> bool {
