@@ -10,7 +10,7 @@ constexpr std::uint64_t kMiB = 1 << 20;
 constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max() / 4;
 
 constexpr std::uint64_t kTouchedInASlice = 16 * kMiB;  // About the most, by one thread.
-constexpr std::uint64_t kLeastHeadroom = 10 * kMiB;    // A whole stack, and a little more.
+
 constexpr std::uint64_t kUsualFirstSlice = 4 * kMiB;
 constexpr std::uint64_t kBodyBuffer = kMiB;
 constexpr std::uint64_t kAlwaysKept = 4 * kMiB;
@@ -133,10 +133,7 @@ void MemoryBudget::tidy() {
   least_kept_ = kept_;
 }
 
-std::uint64_t MemoryBudget::headroom() const {
-  const std::uint64_t limit = limit_.value_or(0);
-  return std::min(limit / 8, std::clamp(limit / 16, kLeastHeadroom, kTouchedInASlice * threads_));
-}
+std::uint64_t MemoryBudget::headroom() const { return std::min(limit_.value_or(0) / 8, kTouchedInASlice * threads_); }
 
 std::uint64_t MemoryBudget::ceiling() const { return limit_.value_or(kUnlimited) - headroom(); }
 

@@ -106,6 +106,12 @@ def test_deep_stacks_count(serve, handler):
     assert server.text("/recurse?200000") == "200000"
 
 
+@pytest.mark.kernel
+def test_a_request_with_a_deep_stack_is_admitted_under_a_limit(serve):
+    server = serve(spec=POD)
+    assert server.get("/recurse?200000") == (200, "200000")
+
+
 def frame(kind, flags, stream, payload=b""):
     return struct.pack(">I", len(payload))[1:] + struct.pack(">BBI", kind, flags, stream) + payload
 
@@ -144,6 +150,7 @@ def test_a_limit_that_changes_in_place_is_followed(serve_service):
     assert server.text("/allocate?mib=30") == "allocated 30"
 
 
+@pytest.mark.kernel
 def test_the_limits_file_cannot_be_reopened_for_writing(serve, host):
     descriptors = list((host.proc(serve(spec=POD).task.pid) / "fd").iterdir())
     limits = [each for each in descriptors if each.is_file() and each.stat().st_size == 0 and holds_limit(each)]
