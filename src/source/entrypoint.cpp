@@ -37,14 +37,4 @@ std::vector<std::string> guest_environment(const std::vector<std::string>& env, 
   return entries;
 }
 
-std::optional<std::string> find_variable(const std::vector<std::string>& env, std::string_view name) {
-  const std::string prefix = text("{}=", name);
-  for (auto entry = env.rbegin(); entry != env.rend(); ++entry) {
-    if (entry->starts_with(prefix)) return entry->substr(prefix.size());
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> RuntimeContext::env(std::string_view name) const { return find_variable(envs(), name); }
-
 }  // namespace wherry

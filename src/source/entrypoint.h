@@ -17,6 +17,4 @@ Entrypoint make_entrypoint(const std::vector<std::string>& args, Source source);
 // The spec's entries, the last one winning where names repeat, plus PWD.
 std::vector<std::string> guest_environment(const std::vector<std::string>& env, const std::string& cwd);
 
-std::optional<std::string> find_variable(const std::vector<std::string>& env, std::string_view name);
-
 }  // namespace wherry
