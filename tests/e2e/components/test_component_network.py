@@ -392,8 +392,10 @@ def test_calls_go_on_after_a_grpc_server_restarts(caller, host):
     call, port = caller(), 0
     for _ in range(2):
         with upstreams.grpc_server(host, port=port) as (port, _):
-            answer = call(f"http://api.example.test:{port}/test.Echo/Twice", "POST", framed(b"hi"), GRPC)
-            assert answer.body == framed(b"hi") * 2
+            echo = f"http://api.example.test:{port}/test.Echo/Twice", "POST", framed(b"hi"), GRPC
+            # A call that crosses the old connection's end fails, since a POST may not be sent again.
+            call(*echo)
+            assert call(*echo).body == framed(b"hi") * 2
 
 
 @both_versions

@@ -252,10 +252,10 @@ TEST_F(AdmissionTest, AnIdleInstanceGrowsOld) {
 TEST_F(AdmissionTest, HoldsRequestsByWhatTheyTouch) {
   limit(256, 0, 1, kPod);
   EXPECT_EQ(arrive()->grow(kPod.initial_memory, 0), Granted);
-  for (const auto& [size, at_least] : {std::pair{3500 * kKiB, 32U}, {922 * kKiB, 96U}}) {
+  for (const auto& [size, at_least] : {std::pair{2765 * kKiB, 32U}, {922 * kKiB, 96U}}) {
     const Requests held = fill(size);
     EXPECT_GE(held.size(), at_least);
-    EXPECT_LE(model.resident(), 118 * kMiB);
+    EXPECT_LE(model.resident(), 112 * kMiB);
     for (const auto& request : held) EXPECT_EQ(request->run(), Granted);
   }
 }
@@ -304,9 +304,9 @@ TEST_F(AdmissionTest, GrowthThatCanNeverFitFailsWithoutWaitingForOthers) {
   limit(9, 0, 1, kPod);
   const auto request = arrive();
   EXPECT_EQ(request->grow(100 * kMiB), Granted);
-  EXPECT_EQ(request->grow(16 * kMiB), Wait);
+  EXPECT_EQ(request->grow(10 * kMiB), Wait);
   now += 100ms;
-  EXPECT_EQ(request->grow(16 * kMiB), TooLarge);
+  EXPECT_EQ(request->grow(10 * kMiB), TooLarge);
   EXPECT_EQ(request->grow(UINT64_MAX), TooLarge);
   EXPECT_EQ(request->grow(kPod.initial_memory + 1, 0), TooLarge);
 }
