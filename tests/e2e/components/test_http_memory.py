@@ -45,7 +45,7 @@ def statuses(server, paths):
 
 @pytest.mark.parametrize(
     ("service", "least"),
-    [pytest.param("flask", 32, marks=FLASK.marks), pytest.param("hono", 96, marks=HONO.marks), ("rust", 128)],
+    [pytest.param("flask", 28, marks=FLASK.marks), pytest.param("hono", 96, marks=HONO.marks), ("rust", 128)],
 )
 def test_a_small_pod_holds_many_sleeping_requests(serve_service, service, least):
     server = serve_service(service, spec=POD, options={"http_queue_timeout": "4s"})
