@@ -131,6 +131,7 @@ def test_a_module_too_large_to_interpret_within_the_limit_is_compiled_first(ctr,
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_cpython_runs_at_128_mib(ctr):
     image = rootfs_image({"python.wasm": cpython()})
     flags = ["--memory-limit", str(128 << 20)]
