@@ -10,8 +10,6 @@ if(NOT WHERRY_WASMTIME_BRIDGE)
     # It takes the place of the flag in bridge/.cargo/config.toml.
     list(APPEND cargo_settings "RUSTFLAGS=-C relocation-model=pic $ENV{RUSTFLAGS}")
   endif()
-elseif(CMAKE_POSITION_INDEPENDENT_CODE)
-  message(FATAL_ERROR "A bridge that is already built is not position-independent; unset WHERRY_WASMTIME_BRIDGE")
 endif()
 
 # The bridge is built while the library's C++ compiles. Only this folder's sources wait for it, for Wasmtime's headers.
