@@ -23,11 +23,7 @@ constexpr std::size_t kKeptOutput = 16 << 10;
 constexpr std::size_t kChildStackSize = 64 << 10;
 
 // As vfork does, a child borrows the address space until its exec, which spares copying it.
-#ifdef __SANITIZE_THREAD__
-constexpr int kBorrowMemory = 0;  // This sanitizer takes every clone() for a fork.
-#else
 constexpr int kBorrowMemory = CLONE_VM | CLONE_VFORK;
-#endif
 
 std::optional<rlimit> inherited_descriptor_limit;
 
@@ -81,9 +77,16 @@ int exec_child(void* argument) {
 
 // posix_spawn offers no new namespace. The child runs `body` and exits with its result.
 pid_t clone_child(int (*body)(void*), void* argument, std::uint64_t flags, int& pidfd) {
+#ifdef __SANITIZE_THREAD__
+  // A child of this sanitizer's own clone() hangs.
+  const long pid = ::syscall(SYS_clone, (flags & ~kBorrowMemory) | CLONE_PIDFD | SIGCHLD, 0, &pidfd, 0, 0);
+  if (pid == 0) ::_exit(body(argument));
+  return static_cast<pid_t>(pid);
+#else
   const auto stack = std::make_unique_for_overwrite<char[]>(kChildStackSize);
   return ::clone(body, stack.get() + kChildStackSize, static_cast<int>(flags) | CLONE_PIDFD | SIGCHLD, argument,
                  &pidfd);
+#endif
 }
 
 // Moving into a cgroup later would wait for RCU, which takes far longer than this copy of the address space. Only
