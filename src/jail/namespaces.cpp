@@ -6,9 +6,11 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 #include "jail/mount_tree.h"
 #include "sys/fail.h"
@@ -175,7 +177,12 @@ void join_other_namespaces(const Spec& spec, int container_pidfd) {
 // The orphan goes to the shim, which is a subreaper.
 void continue_in_child(const std::function<void(pid_t)>& report) {
   Pipe parent_alive = make_pipe();
+#ifdef __SANITIZE_THREAD__
+  // This sanitizer's fork() gives the child a thread, with which it could join no namespace.
+  const auto child = static_cast<pid_t>(check(::syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0), "fork"));
+#else
   const pid_t child = check(::fork(), "start the container's process");
+#endif
   if (child > 0) {
     report(child);
     ::_exit(0);
