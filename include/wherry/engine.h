@@ -23,6 +23,12 @@ enum class Compilation : std::uint8_t {
   None,        // The engine runs the source.
   Required,    // A guest starts once its code is compiled.
   Background,  // A guest starts without compiled code the first time, unless the options say to wait.
+  Tiered,      // As Required, but a large guest starts on Tier::Quick code the first time, unless they say to wait.
+};
+
+enum class Tier : std::uint8_t {
+  Optimised,
+  Quick,  // Made sooner and slower to run, with the same results. If its compile fails, the guest waits for the other.
 };
 
 // The options that an engine holds its guests to. A container that sets one of the others is refused.
@@ -76,6 +82,7 @@ struct CompileJob {
   std::vector<CompileInput> inputs;
   Options options;
   int output_fd = -1;  // An empty file for the compiled code.
+  Tier tier = Tier::Optimised;
 
   void write(Bytes code) const;
 };

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "wherry/blob.h"
+#include "wherry/later_code.h"
 #include "wherry/options.h"
 
 namespace wherry {
@@ -72,6 +73,7 @@ class RuntimeContext {
     Options options;
     Limits limits;
     std::map<std::string, Blob> artifacts{};
+    std::optional<LaterCode> later_code{};
   };
 
   explicit RuntimeContext(Parts parts) : parts_(std::move(parts)) {}
@@ -90,6 +92,9 @@ class RuntimeContext {
 
   // The same for each of Engine::artifacts, by its name.
   const std::map<std::string, Blob>& artifacts() const { return parts_.artifacts; }
+
+  // Set if some of that is Tier::Quick code.
+  const std::optional<LaterCode>& later_code() const { return parts_.later_code; }
 
   const Options& options() const { return parts_.options; }
   const Limits& limits() const { return parts_.limits; }
