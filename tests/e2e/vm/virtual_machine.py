@@ -68,14 +68,15 @@ class VirtualMachine:
 
 
 @contextmanager
-def boot(folder: Path) -> Iterator[VirtualMachine]:
+def boot(folder: Path, kernel_arguments: Sequence[str] = ()) -> Iterator[VirtualMachine]:
     """Keeps the VM's files in `folder`."""
     parts = need("vm")
     (folder / "exchange").mkdir()
     command = ["qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
     command += ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2", "-m", "3G"]
     command += ["-kernel", str(parts / "vmlinuz"), "-initrd", str(make_initramfs(parts, folder))]
-    command += ["-append", " ".join(KERNEL_ARGUMENTS), "-serial", f"file:{folder}/console", "-serial", "stdio"]
+    command += ["-append", " ".join([*KERNEL_ARGUMENTS, *kernel_arguments])]
+    command += ["-serial", f"file:{folder}/console", "-serial", "stdio"]
     for tag, path, access in [
         ("machine", Path("/"), ",readonly=on,multidevs=remap"),
         ("added", parts / "root", ",readonly=on"),
