@@ -44,12 +44,21 @@ RootView view_of(const Spec& spec) {
   return view;
 }
 
+// The container's user has opened the file by now, so the layer's gives it nothing more.
+void prefer_image_file(FoundFile& found, const Spec& spec, const RootMounts& mounts) {
+  if (auto blob = open_in_image(spec.root_path, mounts, found.real_path, found.file.blob)) {
+    found.file.blob = std::move(*blob);
+    found.is_detached = found.is_in_image = true;
+  }
+}
+
 }  // namespace
 
-CommandFile find_command(const Spec& spec) {
+CommandFile find_command(const Spec& spec, const RootMounts& mounts) {
   const FileUser user(spec, spec.process);
   std::optional<CommandFile> command;
   user.isolate([&] { command.emplace(spec.process, [&] { return ContainerFiles{view_of(spec), user}; }); });
+  if (command->found && !command->is_native) prefer_image_file(*command->found, spec, mounts);
   return std::move(*command);
 }
 

@@ -6,11 +6,12 @@
 
 #include "oci/spec.h"
 #include "source/choose.h"
+#include "source/image_files.h"
 
 namespace wherry {
 
-// While the container's root is mounted, but its volumes are not.
-CommandFile find_command(const Spec& spec);
+// While the container's root is mounted, from `mounts`, but its volumes are not.
+CommandFile find_command(const Spec& spec, const RootMounts& mounts = {});
 
 // For an exec in the container whose first process is `pid`.
 void with_files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid,

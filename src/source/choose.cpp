@@ -4,7 +4,9 @@
 
 #include "source/entrypoint.h"
 #include "source/files.h"
+#include "source/image_files.h"
 #include "source/image_lookup.h"
+#include "source/known_digests.h"
 #include "source/layers.h"
 #include "sys/files.h"
 
@@ -20,12 +22,6 @@ std::string describe_layers(const std::optional<Manifest>& manifest, const Engin
 }
 
 bool is_wasm(Format format) { return format != Format::Native && format != Format::Other; }
-
-bool is_same_file(const Blob& one, const Blob& other) {
-  const struct stat first = stat_of(one.fd());
-  const struct stat second = stat_of(other.fd());
-  return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 // An exec may have another user than the container. A module that has been removed meanwhile still runs.
 void require_readable(const ProcessSpec& container, const ContainerFiles& files) {
@@ -96,6 +92,12 @@ std::optional<Source> choose_source(Containerd& containerd, const std::string& i
   return File{file.path, reopen_read_only(file.blob)};
 }
 
+std::optional<std::string> fixed_sha256(const CommandFile& command, const Source& source) {
+  const auto* file = std::get_if<File>(&source);
+  if (file == nullptr || !command.found || !command.found->is_in_image) return std::nullopt;
+  return sha256_of_image_file(file->blob);
+}
+
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
                                          const ContainerFiles& files, const EngineInfo& engine) {
   const std::string path = entry_path(exec.args);
@@ -114,7 +116,8 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
   }
   if (auto found = source || path.empty() ? std::nullopt : find_file(files, exec, path);
       found && is_wasm(format_of(found->file.blob))) {
-    if (is_same_file(found->file.blob, wasm_of(own))) return std::nullopt;
+    // Any other file may have changed since the container started, even if it is still the same inode.
+    if (shows_image_file(files.root.resolve("/").fd.get(), found->file.blob, wasm_of(own))) return std::nullopt;
     source = std::move(found->file);
   }
   if (!source) {

@@ -27,6 +27,10 @@ struct CommandFile {
 std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
                                     const EngineInfo& engine);
 
+// The SHA-256 of a source from choose_source, if that is a file whose bytes cannot change. It needs no sealed copy
+// then.
+std::optional<std::string> fixed_sha256(const CommandFile& command, const Source& source);
+
 // For an exec in a container that runs `own`. Unset when it names `own` itself. `files` are the exec's.
 std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& container, const ProcessSpec& exec,
                                          const ContainerFiles& files, const EngineInfo& engine);

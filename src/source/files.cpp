@@ -57,7 +57,7 @@ class Search {
       fail(Code::InvalidArgument, "{} is not a regular file", quote(absolute(candidate).native()));
     }
     Fd file = open(place.fd.get(), "", O_RDONLY | O_NONBLOCK);
-    return FoundFile{{absolute(candidate), Blob(file.release(), status.st_size)}, place.is_detached};
+    return FoundFile{{absolute(candidate), Blob(file.release(), status.st_size)}, place.path, place.is_detached};
   }
 
   // This looks with the node's rights, so nothing else that it learns may show, not even in an error.

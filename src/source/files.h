@@ -18,7 +18,9 @@ struct ContainerFiles {
 
 struct FoundFile {
   File file;
+  std::string real_path;     // Free of links.
   bool is_detached = false;  // It is on a read-only mount that nobody else has.
+  bool is_in_image = false;  // It is the file in the image's layer, which never changes.
 };
 
 // Seeks `path` as a shell would in the process's PATH, then in its working directory. It needs no run bit, but the
