@@ -73,6 +73,11 @@ bool only_off(const Options& node, Options& pod) {
   return node.*Member || !(pod.*Member);
 }
 
+template <auto Member>
+bool only_on(const Options& node, Options& pod) {
+  return pod.*Member || !(node.*Member);
+}
+
 template <typename T>
 bool all_covered(const std::vector<T>& node, const std::vector<T>& pod) {
   return std::ranges::all_of(pod, [&](const T& narrow) {
@@ -122,7 +127,7 @@ std::vector<Key> library_keys() {
       {"compile_jobs", set_count<&O::compile_jobs, 1>},
       {"compile_memory", set<&O::compile_memory, parse_size>},
       {"compile_timeout", set<&O::compile_timeout, parse_duration>},
-      {"wait_for_compile", set<&O::wait_for_compile, parse_switch>, anything},
+      {"wait_for_compile", set<&O::wait_for_compile, parse_switch>, only_on<&O::wait_for_compile>},
       {"allow_native", set<&O::allow_native, parse_switch>, only_off<&O::allow_native>},
       {"oci_runtime", set<&O::oci_runtime, std::identity{}>},
       {"SystemdCgroup", set<&O::systemd_cgroup, parse_switch>},

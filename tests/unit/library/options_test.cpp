@@ -107,6 +107,9 @@ TEST(Options, ThatAnEngineWouldIgnoreAreRefused) {
 
 TEST(Annotations, Narrow) {
   EXPECT_FALSE(narrowed("", "network", "false").network);
+  EXPECT_TRUE(narrowed("", "wait_for_compile", "true").wait_for_compile);
+  EXPECT_FALSE(narrowed("", "wait_for_compile", "false").wait_for_compile);
+  EXPECT_TRUE(narrowed("wait_for_compile = true", "wait_for_compile", "true").wait_for_compile);
   EXPECT_THAT(narrowed("", "preopens", "/a, /b:ro").preopens, ElementsAre(Preopen{"/a", false}, Preopen{"/b", true}));
   EXPECT_EQ(narrowed("allowed_hosts = ['*.a.b', '10.0.0.0/8']", "allowed_hosts", "x.a.b:1,10.1.0.0/16")
                 .allowed_hosts.value()
@@ -120,6 +123,7 @@ TEST(Annotations, NeverWiden) {
   const char* more = "more than the node allows";
   EXPECT_REFUSED(narrowed("network = false", "network", "true"), more);
   EXPECT_REFUSED(narrowed("allow_native = false", "allow_native", "true"), more);
+  EXPECT_REFUSED(narrowed("wait_for_compile = true", "wait_for_compile", "false"), more);
   EXPECT_REFUSED(narrowed("preopens = ['/:ro']", "preopens", "/data"), more);
   EXPECT_REFUSED(narrowed("preopens = ['/data']", "preopens", "/data/link"), more);
   EXPECT_REFUSED(narrowed("preopens = ['/', '/etc:ro']", "preopens", "/"), more);
