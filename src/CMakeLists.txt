@@ -9,8 +9,9 @@ wherry_library(guest LINKS wherry_options)
 wherry_library(source LINKS wherry_guest wherry_rpc)
 wherry_library(cache LINKS wherry_guest wherry_rpc ${SECCOMP})
 wherry_library(jail LINKS wherry_cache wherry_source ${SECCOMP} ${CAP})
+wherry_library(compile LINKS wherry_jail)
 wherry_library(native LINKS wherry_options)
-wherry_library(shim LINKS wherry_jail wherry_native)
+wherry_library(shim LINKS wherry_compile wherry_native)
 
 # Only for the engines that have no assembler of their own.
 find_package(Wabt)

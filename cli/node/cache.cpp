@@ -9,6 +9,7 @@
 #include "cache/store.h"
 #include "io/terminal.h"
 #include "node/commands.h"
+#include "node/compiles.h"
 #include "node/runtimes.h"
 #include "oci/json.h"
 #include "options/option_values.h"
@@ -57,16 +58,38 @@ void list_cache(const NodePaths& paths, bool as_json) {
   Json listing = Json::array();
   const std::set<std::string> folders = existing_folders(paths);
   for (const auto& folder : folders) {
-    const std::vector<Store::Entry> entries = Store(folder).list();
+    const Store store(folder);
+    const std::vector<Store::Entry> entries = store.list();
     if (!as_json) say("{}: {}", folder, total_text(entries));
     for (const auto& [name, size, last_used] : entries | std::views::reverse) {
-      listing.push_back({{"folder", folder}, {"name", name}, {"size", size}, {"lastUsed", time_text(last_used)}});
-      if (!as_json) say("  {}  {:>10}  {}", time_text(last_used), size_text(size), name);
+      const std::string image = store.label_of(name);
+      listing.push_back({{"folder", folder},
+                         {"name", name},
+                         {"image", image},
+                         {"tier", tier_of(name)},
+                         {"state", "stored"},
+                         {"size", size},
+                         {"lastUsed", time_text(last_used)}});
+      if (!as_json) say("  {}  {:>10}  {}  {}", time_text(last_used), size_text(size), name, quote(image));
     }
+  }
+  const std::vector<pb::JobRecord> jobs = current_jobs();
+  if (!as_json && !jobs.empty()) say("Compiles:");
+  for (const pb::JobRecord& job : jobs) {
+    const auto [state, words] = state_of(job);
+    listing.push_back({{"folder", job.cache_dir()},
+                       {"name", job.entry()},
+                       {"image", job.label()},
+                       {"tier", tier_of(job.entry())},
+                       {"state", state},
+                       {"size", 0},
+                       {"lastUsed", time_text(system_clock::now())},
+                       {"detail", words}});
+    if (!as_json) say("  {} to {} code: {}", quote(job.label()), tier_of(job.entry()), words);
   }
   if (as_json) {
     print_json(listing);
-  } else if (folders.empty()) {
+  } else if (folders.empty() && jobs.empty()) {
     say("Nothing has been compiled on this node.");
   }
 }

@@ -93,9 +93,9 @@ class Warmer {
  public:
   Warmer(const Compiler& compiler, std::string label) : compiler_(compiler), label_(std::move(label)) {}
 
-  void warm_files(const std::vector<Blob>& files) const {
+  void warm_files(const std::string& name, const std::vector<Blob>& files) const {
     Command command = start_command();
-    command.args.emplace_back("warm");
+    command.args.insert(command.args.end(), {"-id", name, "warm"});
     for (const Blob& file : files) command.args.push_back(hand_over(command, file.fd()));
     finish(command);
   }
@@ -168,7 +168,7 @@ bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
       const auto guests = is_file(target) ? guests_in(target, compilers) : std::vector<std::vector<Blob>>();
       for (const Compiler& compiler : compilers) {
         if (guests.empty()) Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
-        for (const auto& guest : guests) Warmer(compiler, label).warm_files(guest);
+        for (const auto& guest : guests) Warmer(compiler, label).warm_files(target, guest);
       }
     } catch (const Error& error) {
       if (error.code() == Code::Cancelled) throw;

@@ -18,7 +18,7 @@ namespace {
 HashedInput from_layer(const Layer& layer) {
   const std::string& digest = layer.descriptor.digest;
   const bool is_sha256 = digest.starts_with("sha256:");
-  return {display_name(layer.descriptor), layer.blob, is_sha256 ? digest.substr(7) : sha256(layer.blob), is_sha256,
+  return {display_name(layer.descriptor), layer.blob, is_sha256 ? digest.substr(7) : sha256(layer.blob), Origin::Layer,
           layer.descriptor.media_type};
 }
 
@@ -35,10 +35,12 @@ std::string cpu_features() {
   return features;
 }
 
-}  // namespace
-
-std::vector<HashedInput> inputs_of(const Source& source) {
-  if (const auto* file = std::get_if<File>(&source)) return {{file->path, file->blob, sha256(file->blob)}};
+// The Wasm to run, then for a component the image's other components, then the layers of the engine's own types.
+std::vector<HashedInput> inputs_of(const Source& source, const std::optional<std::string>& fixed_sha256) {
+  if (const auto* file = std::get_if<File>(&source)) {
+    if (fixed_sha256) return {{file->path, file->blob, *fixed_sha256, Origin::Fixed}};
+    return {{file->path, file->blob, sha256(file->blob)}};
+  }
   const Oci& oci = std::get<Oci>(source);
   const auto is_component = [&](std::size_t i) {
     return is_wasm_layer(oci.layers[i].descriptor.media_type) && format_of(oci.layers[i].blob) == Format::Component;
@@ -53,10 +55,13 @@ std::vector<HashedInput> inputs_of(const Source& source) {
   return inputs;
 }
 
-std::vector<CompileUnit> units_of(const Engine& engine, const Source& source) {
+}  // namespace
+
+std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
+                                  const std::optional<std::string>& fixed_sha256) {
   const auto* image = std::get_if<Oci>(&source);
   const std::vector<Artifact> artifacts = image != nullptr ? engine.artifacts(*image) : std::vector<Artifact>();
-  if (artifacts.empty()) return {{kWholeSource, inputs_of(source)}};
+  if (artifacts.empty()) return {{kWholeSource, inputs_of(source, fixed_sha256)}};
 
   std::vector<CompileUnit> units;
   for (const Artifact& artifact : artifacts) {
@@ -75,63 +80,73 @@ std::vector<CompileUnit> units_of(const Engine& engine, const Source& source) {
   return units;
 }
 
-Blob sealed(const Blob& blob) {
+std::uint64_t size_of(const std::vector<HashedInput>& inputs) {
+  std::uint64_t size = 0;
+  for (const auto& input : inputs) size += input.blob.size();
+  return size;
+}
+
+void hash_files_again(std::vector<HashedInput>& inputs) {
+  for (auto& input : inputs) {
+    if (input.origin != Origin::Layer) input.sha256 = sha256(input.blob);
+  }
+}
+
+Blob room_for(const Blob& blob) { return {memory_file("wasm").release(), blob.size()}; }
+
+Blob sealed(const Blob& blob, const Blob& copy) {
   if (is_sealed(blob.fd())) return blob;
-  Blob copy = copy_to_memory(blob, "wasm");
+  copy_bytes(blob.fd(), copy.fd(), blob.size());
+  seal(copy.fd());
   // The file was Wasm when it was chosen, but one on a volume can be overwritten at any time.
-  if (as_chars(copy.bytes()).starts_with("\177ELF")) fail(Code::InvalidArgument, "the module became native code");
+  if (read_at(copy.fd(), 0, 4) == "\177ELF") fail(Code::InvalidArgument, "the module became native code");
   return copy;
 }
 
-std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs) {
-  std::vector<HashedInput> copies;
-  for (const auto& input : inputs) {
-    // An engine's own layer may be a model of gigabytes. It is read-only already, and containerd never changes one.
-    const Blob copy = is_engines_own(input.media_type) ? input.blob : sealed(input.blob);
-    copies.push_back({input.name, copy, sha256(copy), false, input.media_type});
-    if (input.is_layer && copies.back().sha256 != input.sha256) {
-      fail(Code::DataLoss, "containerd's copy of the layer {} is damaged; remove the image and pull it again",
-           quote(input.name));
-    }
-  }
-  return copies;
-}
-
-std::string entry_name(const Engine& engine, const Options& options, const std::vector<HashedInput>& inputs) {
+std::string entry_name(const Engine& engine, const CompileOrder& order) {
+  const Options& options = order.settings.options;
   const EngineInfo info = engine.info();
   std::uint32_t disabled = 0;
   for (const Proposal proposal : options.disabled_proposals) disabled |= 1U << static_cast<unsigned>(proposal);
   Sha256 key;
   key.update(text("{} {} {} {} {}", WHERRY_VERSION, quote(info.version), quote(engine.compiler_settings(options)),
                   disabled, cpu_features()));
-  for (const auto& input : inputs) {
+  for (const auto& input : order.inputs) {
     key.update(" " + input.sha256);
     // Wasm is Wasm, in a file or in a layer of any type. Other bytes mean what their type says.
     if (is_engines_own(input.media_type)) key.update(quote(input.media_type));
   }
-  return text("{}-{}", info.name, key.finish());
+  const std::string name = text("{}-{}", info.name, key.finish());
+  return order.tier == Tier::Quick ? quick_name(name) : name;
 }
 
-pb::CompileRequest pass_inputs(RoleLaunch& launch, const Settings& settings, const std::vector<HashedInput>& inputs) {
+std::string quick_name(const std::string& optimised_name) { return optimised_name + "-quick"; }
+
+pb::CompileRequest pass_order(RoleLaunch& launch, const CompileOrder& order) {
   pb::CompileRequest request;
-  request.set_options(settings.toml);
-  from_map(settings.annotations, *request.mutable_annotations());
-  for (const auto& input : inputs) {
+  request.set_options(order.settings.toml);
+  from_map(order.settings.annotations, *request.mutable_annotations());
+  request.set_is_quick(order.tier == Tier::Quick);
+  for (const auto& input : order.inputs) {
     auto& passed = *request.add_inputs();
     passed.set_name(input.name);
     passed.set_sha256(input.sha256);
+    passed.set_origin(static_cast<std::uint32_t>(input.origin));
     passed.set_media_type(input.media_type);
     *passed.mutable_blob() = launch.pass(input.blob);
   }
   return request;
 }
 
-std::vector<HashedInput> take_inputs(const pb::CompileRequest& request) {
-  std::vector<HashedInput> inputs;
+CompileOrder take_order(const Engine& engine, const pb::CompileRequest& request) {
+  CompileOrder order{{engine.info(), request.options(), to_map(request.annotations())},
+                     {},
+                     request.is_quick() ? Tier::Quick : Tier::Optimised};
   for (const auto& input : request.inputs()) {
-    inputs.push_back({input.name(), take_blob(input.blob()), input.sha256(), false, input.media_type()});
+    order.inputs.push_back({input.name(), take_blob(input.blob()), input.sha256(), static_cast<Origin>(input.origin()),
+                            input.media_type()});
   }
-  return inputs;
+  return order;
 }
 
 }  // namespace wherry

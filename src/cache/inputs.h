@@ -1,20 +1,28 @@
 // What goes into a compile, and the name of what comes out.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compile.pb.h"
 #include "options/options.h"
 #include "rpc/roles.h"
 #include "wherry/engine.h"
 
 namespace wherry {
 
+enum class Origin : std::uint8_t {
+  Changeable,  // A file that may be written to at any time.
+  Fixed,       // A file of an image's read-only layer.
+  Layer,       // Its digest is the image's claim, not something that was computed.
+};
+
 struct HashedInput {
   std::string name;
   Blob blob;
   std::string sha256;
-  bool is_layer = false;  // Then the digest is the image's claim, not something that was computed.
+  Origin origin = Origin::Changeable;
   std::string media_type{};
 };
 
@@ -26,21 +34,30 @@ struct CompileUnit {
 
 inline constexpr const char* kWholeSource = "";
 
-// The engine's artifacts, or else the whole source as one unit. A layer is not read.
-std::vector<CompileUnit> units_of(const Engine& engine, const Source& source);
+// The engine's artifacts, or else the whole source as one unit. A layer is not read, nor is a file with a
+// `fixed_sha256`.
+std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
+                                  const std::optional<std::string>& fixed_sha256 = std::nullopt);
 
-// The Wasm to run, then for a component the image's other components, then the layers of the engine's own types.
-std::vector<HashedInput> inputs_of(const Source& source);
+std::uint64_t size_of(const std::vector<HashedInput>& inputs);
+void hash_files_again(std::vector<HashedInput>& inputs);
 
-// The same bytes in a file that nobody can change: a copy, unless `blob` is such a file already.
-Blob sealed(const Blob& blob);
+// An empty memory file, for a copy of `blob`. Its pages are charged to the process that fills it.
+Blob room_for(const Blob& blob);
 
-// Hashed afresh, and the Wasm sealed.
-std::vector<HashedInput> sealed_copies(const std::vector<HashedInput>& inputs);
+// The same bytes in a file that nobody can change: `blob` if it is one, or else `copy`, which came from room_for.
+Blob sealed(const Blob& blob, const Blob& copy);
 
-std::string entry_name(const Engine& engine, const Options& options, const std::vector<HashedInput>& inputs);
+struct CompileOrder {
+  Settings settings;
+  std::vector<HashedInput> inputs;
+  Tier tier = Tier::Optimised;
+};
 
-pb::CompileRequest pass_inputs(RoleLaunch& launch, const Settings& settings, const std::vector<HashedInput>& inputs);
-std::vector<HashedInput> take_inputs(const pb::CompileRequest& request);
+std::string entry_name(const Engine& engine, const CompileOrder& order);
+std::string quick_name(const std::string& optimised_name);
+
+pb::CompileRequest pass_order(RoleLaunch& launch, const CompileOrder& order);
+CompileOrder take_order(const Engine& engine, const pb::CompileRequest& request);
 
 }  // namespace wherry

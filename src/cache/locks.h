@@ -1,26 +1,31 @@
-// Locks that all of a node's shims share: one for each entry being compiled, and one for each running compiler. They
-// are bytes of one file in /run, so they work when the cache's disk does not, and end with their holder.
+// Locks that all of a node's compiles share. They are bytes of one file in /run, so they work when the cache's disk
+// does not, and end with their holder.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
-#include "sys/deadline.h"
+#include "wherry/fd.h"
 
 namespace wherry {
 
 inline constexpr const char* kRunFolder = "/run/wherry";
 
+// Each object is one holder, and a process that is given its descriptor shares in that.
 class CompileLocks {
  public:
-  CompileLocks();
+  explicit CompileLocks(const std::string& folder = kRunFolder);
+  explicit CompileLocks(Fd file) : file_(std::move(file)) {}
 
-  bool try_lock_entry(const std::string& name);
-  void lock_entry(const std::string& name, const Cancellation* cancellation);
-  void take_slot(std::uint32_t slots, Deadline deadline, const Cancellation* cancellation);
+  int fd() const { return file_.get(); }
+
+  bool try_lock(std::uint64_t byte) const;
+  void share(std::uint64_t byte) const;  // For a byte that nobody locks alone.
+  void unlock(std::uint64_t byte) const;
+  bool do_others_hold(std::uint64_t first, std::uint64_t count = 1) const;
 
  private:
-  bool try_lock(std::uint64_t byte);
+  bool try_set(short type, std::uint64_t byte) const;
 
   Fd file_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -13,11 +14,15 @@ namespace wherry {
 namespace {
 
 constexpr std::size_t kDigestSize = 64;
+constexpr std::size_t kLabelSize = 512;
+constexpr std::size_t kWorthAThread = 1 << 20;
 
 // The content's digest follows.
 std::string trailer_start(const std::string& name, std::size_t size) {
-  return text("\nwherry2 {:020} {} ", size, sha256(name));
+  return text("\nwherry3 {:020} {} ", size, sha256(name));
 }
+
+std::size_t trailer_size(const std::string& name) { return trailer_start(name, 0).size() + kDigestSize; }
 
 void require_private(int folder, const std::string& path) {
   const struct stat status = stat_of(folder);
@@ -42,10 +47,10 @@ std::optional<Blob> Store::find(const std::string& name) const {
   Fd file(::openat(entries_.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!file) return std::nullopt;
   const struct stat status = stat_of(file.get());
-  const std::size_t trailer_size = trailer_start(name, 0).size() + kDigestSize;
-  if (!S_ISREG(status.st_mode) || static_cast<std::size_t>(status.st_size) < trailer_size) return std::nullopt;
-  const std::size_t size = status.st_size - trailer_size;
-  const std::string trailer = read_at(file.get(), size, trailer_size);
+  const std::size_t ending_size = kLabelSize + trailer_size(name);
+  if (!S_ISREG(status.st_mode) || std::cmp_less(status.st_size, ending_size)) return std::nullopt;
+  const std::size_t size = status.st_size - ending_size;
+  const std::string trailer = read_at(file.get(), size + kLabelSize, trailer_size(name));
   if (!trailer.starts_with(trailer_start(name, size))) return std::nullopt;
   Blob content(file.release(), size);
   if (!is_vouched_for(name, status.st_mtim) && !trailer.ends_with(sha256(content))) {
@@ -78,9 +83,8 @@ void Store::note_use(const std::string& name, int entry) const {
   ::futimens(Fd(::open(voucher.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).get(), times.data());
 }
 
-void Store::publish(const std::string& name, const Blob& content, std::uint64_t capacity) const {
-  const std::string ending = trailer_start(name, content.size()) + sha256(content);
-  const std::uint64_t size = content.size() + ending.size();
+void Store::publish(const std::string& name, const Blob& content, std::uint64_t capacity, std::string label) const {
+  const std::uint64_t size = content.size() + kLabelSize + trailer_size(name);
   if (size > capacity) fail(Code::ResourceExhausted, "its {} bytes exceed cache_size", size);
   remove(name);
   prune(capacity - size);
@@ -88,11 +92,24 @@ void Store::publish(const std::string& name, const Blob& content, std::uint64_t 
   // Readable by all, since a jail in a user namespace may reopen it; the folder keeps everyone else out.
   Draft draft(text("{}/{}", fd_path(entries_.get()), name), 0444, name);
   check(::fchmod(draft.fd(), 0444), "set the mode of a cache entry");
+  auto digest = std::async(content.size() < kWorthAThread ? std::launch::deferred : std::launch::async,
+                           [&] { return sha256(content); });
   copy_bytes(content.fd(), draft.fd(), content.size());
-  write_all(draft.fd(), ending, name);
-  check(::fdatasync(draft.fd()), "sync {}", name);
+  label.resize(kLabelSize);
+  write_all(draft.fd(), label + trailer_start(name, content.size()) + digest.get(), name);
   note_use(name, draft.fd());
   draft.commit();
+}
+
+std::string Store::label_of(const std::string& name) const {
+  const Fd file(::openat(entries_.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const std::size_t ending_size = kLabelSize + trailer_size(name);
+  if (!file || std::cmp_less(stat_of(file.get()).st_size, ending_size)) return "";
+  const std::size_t size = stat_of(file.get()).st_size - ending_size;
+  const std::string ending = read_at(file.get(), size, ending_size);
+  return ending.find(trailer_start(name, size)) == kLabelSize
+             ? ending.substr(0, std::min(ending.find('\0'), kLabelSize))
+             : "";
 }
 
 void Store::remove(const std::string& name) const {

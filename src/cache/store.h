@@ -1,8 +1,9 @@
-// The folder of compiled code. An entry appears whole or not at all, also across a power cut, and never changes.
-// Entries are files under `entries/`: the content, then a trailer with its size, its name and its digest.
+// The folder of compiled code. An entry appears whole or not at all, and never changes.
+// Entries are files under `entries/`: the content, its label, then a trailer with its size, its name and its digest.
 //
 // An entry is hashed at its first use after each boot and after each change to its file. In between, an empty file of
-// the same name and time in a folder under /run vouches for it.
+// the same name and time in a folder under /run vouches for it. So an entry need not be synced: one that a power
+// cut spoils is found out.
 #pragma once
 
 #include <chrono>
@@ -25,8 +26,9 @@ class Store {
   // Unset when missing or damaged. Counts as a use.
   std::optional<Blob> find(const std::string& name) const;
 
-  // Makes room within `capacity` first.
-  void publish(const std::string& name, const Blob& content, std::uint64_t capacity) const;
+  // Makes room within `capacity` first. The label tells people what the entry is.
+  void publish(const std::string& name, const Blob& content, std::uint64_t capacity, std::string label = "") const;
+  std::string label_of(const std::string& name) const;
   void remove(const std::string& name) const;
 
   struct Entry {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/inputs.h"
 #include "rpc/messages.h"
 #include "sys/files.h"
 
@@ -56,6 +57,8 @@ void send_payload(const JailChannel& jail, const Payload& payload) {
       pass(layer.blob, passed.mutable_blob());
     }
   }
+  if (payload.file_copy) pass(*payload.file_copy, description.mutable_file_copy());
+  if (payload.later_code) pass(*payload.later_code, description.mutable_later_code());
   const Fd file = sealed_file("payload", description.SerializeAsString());
   fds.push_back(file.get());
   send_descriptors(jail, fds);
@@ -71,7 +74,12 @@ Payload receive_payload(const JailChannel& shim) {
   for (const auto& layer : description.layers())
     oci.layers.push_back({to_descriptor(layer.described()), take(layer.blob())});
   Payload payload{std::move(oci)};
-  if (description.has_file()) payload.source = File{description.file_path(), take(description.file())};
+  if (description.has_file()) {
+    const Blob file = take(description.file());
+    payload.source =
+        File{description.file_path(), description.has_file_copy() ? sealed(file, take(description.file_copy())) : file};
+  }
+  if (description.has_later_code()) payload.later_code = take(description.later_code());
   for (const auto& code : description.code()) payload.code.emplace(code.name(), take(code.blob()));
   return payload;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "jail/channel.h"
@@ -12,6 +13,10 @@ namespace wherry {
 struct Payload {
   Source source;
   std::map<std::string, Blob> code{};  // By the name of its CompileUnit.
+
+  // For an engine that will read a file that could change: the jail copies it into this, at the container's expense.
+  std::optional<Blob> file_copy{};
+  std::optional<Blob> later_code{};  // The jail's end of the socket of LaterCode.
 };
 
 void send_payload(const JailChannel& jail, const Payload& payload);

@@ -133,6 +133,7 @@ class Jail {
                                 limits()};
     if (auto whole = payload.code.extract(kWholeSource)) parts.compiled = std::move(whole.mapped());
     parts.artifacts = std::move(payload.code);
+    if (payload.later_code) parts.later_code.emplace(duplicate(payload.later_code->fd()).release());
     // The engine plans its threads by what is left to it.
     if (auto& threads = parts.limits.threads; threads && lookup_root_) {
       threads = std::max<std::uint64_t>(*threads - most_lookup_threads(limits()), 1);

@@ -1,26 +1,43 @@
-// Gets a payload its compiled code from the node's cache, by the engine's way of compiling.
+// Gets a source its compiled code from the node's cache, by the engine's way of compiling. An exec takes a copy of its
+// container's, and supplies that again.
 #pragma once
 
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compile/code_cache.h"
 #include "jail/payload.h"
-#include "options/options.h"
-#include "rpc/roles.h"
-#include "wherry/engine.h"
 
 namespace wherry {
 
-// It borrows all that it is given.
-struct CodeSupply {
-  // Adds what the payload lacks. With Compilation::Background, what is not cached is left out and compiled meanwhile.
-  void supply(Payload& payload) const;
+class CodeSupply {
+ public:
+  // Below this the optimised compile is too short for anyone to notice.
+  static constexpr std::uint64_t kLeastForQuickTier = 512 << 10;
+
+  CodeSupply(Source source, std::optional<std::string> fixed_sha256)
+      : payload_{std::move(source)}, fixed_sha256_(std::move(fixed_sha256)) {}
+
+  const Source& source() const { return payload_.source; }
+  const Payload& payload() const { return payload_; }
+
+  // Adds what the payload lacks. What a guest need not wait for is compiled meanwhile.
+  void supply(const Requester& requester);
 
   // After the engine failed to load the payload. False if other code would not help.
-  bool mend(Payload& payload, const Error& failure) const;
+  bool mend(const Requester& requester, const Error& failure);
 
-  const Engine& engine;
-  Compilation compilation;
-  Executables& executables;
-  const Settings& settings;
-  const Cancellation& cancellation;
+  // After a jail has loaded the payload.
+  void on_loaded();
+
+ private:
+  void take_up_optimised_code(const Options& options);
+  void have_file_copied();
+
+  Payload payload_;
+  std::optional<std::string> fixed_sha256_;
+  std::map<std::string, std::string> awaited_entries_;  // For each unit that has quick code.
 };
 
 }  // namespace wherry

@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
-#include "cache/code_cache.h"
-#include "cache/compiler.h"
+#include "compile/compiler.h"
+#include "compile/job.h"
 #include "jail/steps.h"
 #include "options/options.h"
 #include "sys/fail.h"
@@ -18,8 +18,8 @@ std::string CommandLine::read_options() const {
 }
 
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {
-  constexpr std::array actions{"start",    "delete",       "warm",    "warm-image",  "describe",     "check-options",
-                               "diagnose", kDiagnosisRole, kJailRole, kCompilerRole, kBackgroundRole};
+  constexpr std::array actions{"start",    "delete",       "warm",    "warm-image",  "describe", "check-options",
+                               "diagnose", kDiagnosisRole, kJailRole, kCompilerRole, kJobRole};
   CommandLine line;
   std::string unused;
   const std::map<std::string, std::string*> valued{

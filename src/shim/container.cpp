@@ -53,13 +53,14 @@ Async<> Container::try_offload(std::function<void()> job) {
   }
 }
 
-Async<> Container::create(const pb::CreateRequest& request, const TraceContext& trace) {
+Async<> Container::create(const pb::CreateRequest& request, Deadline deadline, const TraceContext& trace) {
   const Turn turn = co_await calls_.take();
   Created created;
   std::exception_ptr failure;
   try {
-    co_await first_->set_up(
-        trace, [&](const Cancellation& cancellation) { created = create_container(pod_, request, cancellation); });
+    co_await first_->set_up(trace, [&](const Cancellation& cancellation) {
+      created = create_container(pod_, request, deadline, cancellation);
+    });
     oom_ = OomWatch::begin(children_.loop(), created.workload->cgroup(), [this] { events_.out_of_memory(*first_); });
     first_->adopt(std::move(created.first), created.signal_sender);
   } catch (...) {

@@ -26,7 +26,7 @@ class Container : public std::enable_shared_from_this<Container> {
   const Cgroup& cgroup() const;
   const pb::Any& metrics();
 
-  Async<> create(const pb::CreateRequest& request, const TraceContext& trace);
+  Async<> create(const pb::CreateRequest& request, Deadline deadline, const TraceContext& trace);
   void add_exec(const pb::ExecRequest& request) { execs_.add(request); }
   Async<std::shared_ptr<Task>> start(const std::string& exec_id, const TraceContext& trace);
   Async<> pause(const TraceContext& trace);

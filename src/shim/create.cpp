@@ -42,7 +42,7 @@ std::optional<Source> find_source(const Pod& pod, const std::string& id, const C
   return choose_source(containerd, id, command, pod.engine_info);
 }
 
-Created build(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation) {
+Created build(Pod& pod, const pb::CreateRequest& request, Deadline deadline, const Cancellation& cancellation) {
   Spec spec = without_docker_init(read_spec(request.bundle()));
   Settings settings = read_settings(pod, request, spec, cancellation);
   if (settings.options.log_level) set_log_level(*settings.options.log_level);
@@ -50,18 +50,19 @@ Created build(Pod& pod, const pb::CreateRequest& request, const Cancellation& ca
   Created created;
   created.needs_host_mount = !spec.hooks.empty() || request.rootfs().empty();
   created.has_own_pid_namespace = spec.has_own_pid_namespace();
-  Blueprint blueprint{request.id(), request.bundle(), std::move(spec), std::move(settings)};
+  Blueprint blueprint{request.id(), request.bundle(), std::move(spec), std::move(settings), deadline};
 
   mount_rootfs(request, &cancellation);
   if (is_sandbox) {
     created.workload = make_pause_workload(pod, std::move(blueprint));
-  } else if (const CommandFile command = find_command(blueprint.spec); !command.is_native) {
+  } else if (const CommandFile command = find_command(blueprint.spec, request.rootfs()); !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
     created.workload = make_jailed_workload(pod, std::move(blueprint), [&, command] {
-      return find_source(pod, request.id(), command, cancellation).value();
+      const Source source = find_source(pod, request.id(), command, cancellation).value();
+      return FoundSource{source, fixed_sha256(command, source)};
     });
   } else if (const auto source = find_source(pod, request.id(), command, cancellation)) {
-    created.workload = make_jailed_workload(pod, std::move(blueprint), [source] { return *source; });
+    created.workload = make_jailed_workload(pod, std::move(blueprint), [source] { return FoundSource{*source}; });
   } else {
     const auto runc = runc_options(request.options()).value_or(pb::RuncOptions());
     created.workload = make_native_workload(pod, std::move(blueprint), runc);
@@ -75,10 +76,11 @@ Created build(Pod& pod, const pb::CreateRequest& request, const Cancellation& ca
 
 }  // namespace
 
-Created create_container(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation) {
+Created create_container(Pod& pod, const pb::CreateRequest& request, Deadline deadline,
+                         const Cancellation& cancellation) {
   if (!request.checkpoint().empty()) fail(Code::InvalidArgument, "Wherry cannot restore a container from a checkpoint");
   try {
-    return build(pod, request, cancellation);
+    return build(pod, request, deadline, cancellation);
   } catch (const std::exception&) {
     try {
       destroy_container(request.bundle());

@@ -22,6 +22,7 @@ StdioUris stdio_uris(const auto& request) {
 }
 
 // Leaves nothing behind when it fails.
-Created create_container(Pod& pod, const pb::CreateRequest& request, const Cancellation& cancellation);
+Created create_container(Pod& pod, const pb::CreateRequest& request, Deadline deadline,
+                         const Cancellation& cancellation);
 
 }  // namespace wherry

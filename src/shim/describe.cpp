@@ -10,6 +10,7 @@ namespace {
 
 const char* name_of(Compilation compilation) {
   if (compilation == Compilation::None) return "none";
+  if (compilation == Compilation::Tiered) return "tiered";
   return compilation == Compilation::Required ? "required" : "background";
 }
 

@@ -145,15 +145,16 @@ class GuestWorkload final : public JailedWorkload {
       // Otherwise the pid, and so the root, could be a stranger's.
       if (wait_readable(container, Clock::now()))
         fail(Code::FailedPrecondition, "cannot exec in {}: it has stopped", plan_.id);
-      other = choose_exec_source(payload_.source, plan_.spec.process, process, files, pod_.engine_info);
+      other = choose_exec_source(guest_->source(), plan_.spec.process, process, files, pod_.engine_info);
     });
-    Payload payload = other ? Payload{*other} : payload_;
-    code(cancellation).supply(payload);
+    const Requester requester = asking(kNever, cancellation);
+    CodeSupply guest = other ? CodeSupply(*other, std::nullopt) : *guest_;
+    guest.supply(requester);
     connect(exec.stdio, terminal, process);
 
     const Span span("jail");
     const ExecMode mode{process_json, container};
-    ReadyJail jail = load(begin_launch(mode, exec.stdio, cancellation), payload, mode, exec.stdio, cancellation);
+    ReadyJail jail = load(begin_launch(mode, exec.stdio, cancellation), guest, requester, mode, exec.stdio);
     start_jail(std::move(jail.channel), false, &cancellation);
     exec.process = std::move(jail.process);
   }
@@ -163,38 +164,49 @@ class GuestWorkload final : public JailedWorkload {
     const Span span("jail");
     // The jail builds its mounts and namespaces while the source is found and compiled.
     JailLaunch jail = begin_launch(ContainerMode{}, stdio, cancellation);
-    payload_.source = std::exchange(find_source_, {})();
-    code(cancellation).supply(payload_);
-    return load(std::move(jail), payload_, ContainerMode{}, stdio, cancellation);
+    const Requester requester = asking(plan_.deadline, cancellation);
+    FoundSource found = std::exchange(find_source_, {})();
+    guest_.emplace(std::move(found.source), std::move(found.fixed_sha256)).supply(requester);
+    return load(std::move(jail), *guest_, requester, ContainerMode{}, stdio);
   }
 
   // If the engine fails for want of better code, a second jail gets that code, and its answer is final.
-  ReadyJail load(JailLaunch first, Payload& payload, const JailMode& mode, const StdioFiles& stdio,
-                 const Cancellation& cancellation) const {
+  ReadyJail load(JailLaunch first, CodeSupply& guest, const Requester& requester, const JailMode& mode,
+                 const StdioFiles& stdio) const {
     try {
-      return hand_over(std::move(first), payload);
+      return hand_over(std::move(first), guest);
     } catch (const Error& failure) {
-      if (!code(cancellation).mend(payload, failure)) throw;
+      if (!guest.mend(requester, failure)) throw;
     }
     if (!std::holds_alternative<ExecMode>(mode)) {
       cgroup_.destroy();
       run_hooks("poststop", {plan_.spec, plan_.id, plan_.bundle});
     }
-    return hand_over(begin_launch(mode, stdio, cancellation), payload);
+    return hand_over(begin_launch(mode, stdio, *requester.cancellation), guest);
   }
 
   // It takes the jail, so that one that fails is gone before the next begins.
-  static ReadyJail hand_over(JailLaunch jail, const Payload& payload) {
-    jail.hand_over(payload);
-    return std::move(jail).await_ready();
+  static ReadyJail hand_over(JailLaunch jail, CodeSupply& guest) {
+    jail.hand_over(guest.payload());
+    ReadyJail ready = std::move(jail).await_ready();
+    guest.on_loaded();
+    return ready;
   }
 
-  CodeSupply code(const Cancellation& cancellation) const {
-    return {pod_.engine, pod_.engine_info.compilation, pod_.executables, plan_.settings, cancellation};
+  Requester asking(Deadline deadline, const Cancellation& cancellation) const {
+    return {pod_.engine, pod_.executables, plan_.settings, [this, &cancellation] { return image_name(cancellation); },
+            deadline,    &cancellation};
+  }
+
+  std::string image_name(const Cancellation& cancellation) const {
+    const auto named = plan_.spec.annotations.find("io.kubernetes.cri.image-name");
+    if (named != plan_.spec.annotations.end()) return named->second;
+    const auto record = Containerd(pod_.containerd_address, pod_.name_space, &cancellation).container(plan_.id);
+    return record ? record->image() : "";
   }
 
   SourceFinder find_source_;
-  Payload payload_{Oci{}};
+  std::optional<CodeSupply> guest_;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "cache/code_cache.h"
-#include "cache/compiler.h"
+#include "compile/compiler.h"
+#include "compile/job.h"
 #include "jail/steps.h"
 #include "shim/actions.h"
 #include "sys/fail.h"
@@ -14,7 +14,7 @@ namespace {
 int dispatch(Engine& engine, const CommandLine& line) {
   if (line.action == kJailRole) jail_main(engine);
   if (line.action == kCompilerRole) return compiler_main(engine);
-  if (line.action == kBackgroundRole) return background_main(engine);
+  if (line.action == kJobRole) return job_main(engine);
   if (line.action == kDiagnosisRole) return diagnosis_main(engine);
   if (line.action == "start") return start_action(engine, line);
   if (line.action == "delete") return delete_action(line);

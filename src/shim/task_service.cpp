@@ -5,6 +5,16 @@
 #include "sys/logger.h"
 
 namespace wherry {
+namespace {
+
+// A little before the caller's own, so that it hears why and not only that its time has run out.
+Deadline deadline_of(const pb::Request& request) {
+  const std::chrono::nanoseconds timeout(request.timeout_nano());
+  if (timeout.count() <= 0 || timeout > std::chrono::years(1)) return kNever;
+  return after(timeout - std::min<Clock::duration>(timeout / 5, std::chrono::seconds(2)));
+}
+
+}  // namespace
 
 std::shared_ptr<Container> TaskService::find(const std::string& id) const {
   const auto container = containers_.find(id);
@@ -76,7 +86,7 @@ Async<std::string> TaskService::call_and_wait(const pb::Request& request, const 
                                               const TraceContext& trace) {
   const std::string& method = request.method();
   if (method == "Create") {
-    std::string reply = co_await create(request.payload(), trace);
+    std::string reply = co_await create(request.payload(), deadline_of(request), trace);
     co_return reply;
   }
   if (method != "Start" && method != "Wait" && method != "Delete" && method != "Pause" && method != "Resume" &&
@@ -109,7 +119,7 @@ Async<std::string> TaskService::call_and_wait(const pb::Request& request, const 
   co_return "";
 }
 
-Async<std::string> TaskService::create(const std::string& payload, const TraceContext& trace) {
+Async<std::string> TaskService::create(const std::string& payload, Deadline deadline, const TraceContext& trace) {
   const auto request = decode<pb::CreateRequest>(payload);
   if (request.id().empty() || !request.bundle().starts_with('/'))
     fail(Code::InvalidArgument, "Create needs an id and an absolute bundle");
@@ -117,7 +127,7 @@ Async<std::string> TaskService::create(const std::string& payload, const TraceCo
   if (containers_.contains(request.id())) fail(Code::AlreadyExists, "there is already a container {}", request.id());
   const auto container = containers_[request.id()] = std::make_shared<Container>(pod_, children_, events_, request);
   try {
-    co_await container->create(request, trace);
+    co_await container->create(request, deadline, trace);
     log_about(request.id(), LogLevel::Debug, text("created process {}", container->first().pid()));
     co_return pid_reply(container->first()).SerializeAsString();
   } catch (...) {

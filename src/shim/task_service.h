@@ -22,7 +22,7 @@ class TaskService {
  private:
   std::shared_ptr<Container> find(const std::string& id) const;
   void forget(const std::string& id, const std::shared_ptr<Container>& container);
-  Async<std::string> create(const std::string& payload, const TraceContext& trace);
+  Async<std::string> create(const std::string& payload, Deadline deadline, const TraceContext& trace);
   Async<std::string> call_and_wait(const pb::Request& request, const pb::ProcessRef& target, const TraceContext& trace);
   std::optional<std::string> call_at_once(const pb::Request& request, const pb::ProcessRef& target);
 

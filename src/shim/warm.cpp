@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cache/code_cache.h"
+#include "compile/code_cache.h"
 #include "shim/actions.h"
 #include "source/choose.h"
 #include "source/image_lookup.h"
@@ -13,14 +13,15 @@ namespace {
 
 using Unit = std::vector<HashedInput>;
 
-Unit from_files(const std::vector<std::string>& paths, const EngineInfo& engine) {
+// Files come by their descriptors, so only the caller's `-id` can say what they are.
+Unit from_files(const CommandLine& line, const Engine& engine) {
   Unit inputs;
-  for (const auto& path : paths) {
+  for (const auto& path : line.operands) {
     Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
     const std::size_t size = stat_of(file.get()).st_size;
-    const Source source = File{path, Blob(file.release(), size)};
-    check_runnable(source, engine);
-    inputs.push_back(inputs_of(source).front());
+    const Source source = File{line.id.empty() ? path : line.id, Blob(file.release(), size)};
+    check_runnable(source, engine.info());
+    inputs.push_back(units_of(engine, source).front().inputs.front());
   }
   return inputs;
 }
@@ -70,11 +71,15 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
   const Settings settings(info, line.read_options(), {});
   Executables executables;
-  for (auto& unit :
-       line.action == "warm" ? std::vector<Unit>{from_files(line.operands, info)} : from_image(line, engine)) {
-    CodeCache cache(engine, executables, settings, std::move(unit));
+  const Requester requester{engine, executables, settings,
+                            [&] { return line.action == "warm" ? "" : line.operands.front(); }};
+  for (auto& unit : line.action == "warm" ? std::vector<Unit>{from_files(line, engine)} : from_image(line, engine)) {
+    CodeCache cache(requester, std::move(unit));
     const bool was_cached = cache.find().has_value();
-    if (!was_cached) cache.compile(nullptr);
+    if (!was_cached) {
+      cache.forget_failure();
+      cache.compile();
+    }
     if (!cache.find()) fail(Code::Unavailable, "the compiled code could not be kept in {}", settings.options.cache_dir);
     write_all(STDOUT_FILENO, was_cached ? "cached\n" : "compiled\n", "the result");
   }

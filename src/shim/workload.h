@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "bootstrap.pb.h"
@@ -57,12 +58,18 @@ struct Blueprint {
   std::string bundle;
   Spec spec;
   Settings settings;
+  Deadline deadline = kNever;  // That of the call which creates it.
 };
 
 std::unique_ptr<Workload> make_pause_workload(Pod& pod, Blueprint blueprint);
 
+struct FoundSource {
+  Source source;
+  std::optional<std::string> fixed_sha256{};  // Of a file that cannot change.
+};
+
 // `find_source` is called during create(), while the jail builds itself.
-using SourceFinder = std::function<Source()>;
+using SourceFinder = std::function<FoundSource()>;
 std::unique_ptr<Workload> make_jailed_workload(Pod& pod, Blueprint blueprint, SourceFinder find_source);
 std::unique_ptr<Workload> make_native_workload(Pod& pod, Blueprint blueprint, const pb::RuncOptions& runc);
 

@@ -151,17 +151,13 @@ Fd sealed_file(const char* name, std::string_view data) {
   return file;
 }
 
-Blob copy_to_memory(const Blob& blob, const char* name) {
-  Fd file = memory_file(name);
-  copy_bytes(blob.fd(), file.get(), blob.size());
-  seal(file.get());
-  return {file.release(), blob.size()};
-}
+namespace {
 
-Fd reopen_read_only(int fd) {
+Fd reopen_on_own_mount(int fd, std::uint64_t cleared_attributes) {
   Fd mount(check(::open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "clone a mount"));
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_RDONLY;
+  attributes.attr_clr = cleared_attributes;
   check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "make a mount read-only");
   Fd file = open_file(fd_path(mount.get()), O_RDONLY);
   // Closing the mount waits for RCU, and nothing here needs to wait with it.
@@ -169,7 +165,13 @@ Fd reopen_read_only(int fd) {
   return file;
 }
 
+}  // namespace
+
+Fd reopen_read_only(int fd) { return reopen_on_own_mount(fd, 0); }
 Blob reopen_read_only(const Blob& blob) { return {reopen_read_only(blob.fd()).release(), blob.size()}; }
+Blob reopen_as_code(const Blob& blob) {
+  return {reopen_on_own_mount(blob.fd(), MOUNT_ATTR_NOEXEC).release(), blob.size()};
+}
 
 Pipe make_pipe() {
   std::array<int, 2> ends{};

@@ -58,12 +58,14 @@ Fd memory_file(const char* name);
 void seal(int memory_fd);
 bool is_sealed(int fd);
 Fd sealed_file(const char* name, std::string_view data);
-Blob copy_to_memory(const Blob& blob, const char* name);  // The copy is sealed.
 
 // Opens the same file through a private read-only mount, so that nobody can change it through the result, nor reopen
 // the result for writing by way of /proc.
 Fd reopen_read_only(int fd);
 Blob reopen_read_only(const Blob& blob);
+
+// The same for code to be mapped, which hardened nodes keep on a noexec mount.
+Blob reopen_as_code(const Blob& blob);
 
 struct Pipe {
   Fd read;

@@ -109,6 +109,10 @@ std::string perform(std::string_view command, const RuntimeContext& context) {
   if (name == "climb") return climb();
   if (name == "arenas") return count_arenas();
   if (name == "code") return describe_code(context);
+  if (name == "later-code") {
+    const auto part = context.later_code() ? context.later_code()->receive() : std::nullopt;
+    return part ? text("{}({})", part->artifact, as_chars(part->code.bytes())) : "none";
+  }
   if (name == "read-path") return read_file(context.compiled().value().path()).substr(0, context.compiled()->size());
   if (name == "write-paths") {
     const auto is_writable = [](const Blob& blob) { return Fd(::open(blob.path().c_str(), O_WRONLY)).get() >= 0; };

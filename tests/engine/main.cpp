@@ -2,11 +2,14 @@
 // which it performs in that method, or `needs:FIELD`, or `idle`. It prints each command's result once it runs.
 //
 // Its compiled code is a list of the inputs' media types and sizes. Layers whose titles start alike, up to a `+`, form
-// an artifact of that name.
+// an artifact of that name. compile.h lists what a module can tell the compiler. With SCRIPTED_TIERS in the shim's
+// environment, it has a quick tier.
 #include <algorithm>
 
 #include "commands.h"
+#include "compile.h"
 #include "sys/files.h"
+#include "sys/process.h"
 #include "sys/text.h"
 #include "wherry/shim_main.h"
 
@@ -18,6 +21,7 @@ class Scripted final : public Engine {
   EngineInfo info() const override {
     EngineInfo info{
         .name = "scripted", .version = "1", .compilation = Compilation::Background, .enforces = {true, true, true}};
+    if (environment_value("SCRIPTED_TIERS")) info.compilation = Compilation::Tiered;
     info.layer_types.insert(info.layer_types.end(), {"test/settings", "test/data"});
     return info;
   }
@@ -36,6 +40,8 @@ class Scripted final : public Engine {
   }
 
   void compile(const CompileJob& job) override {
+    obey_module(job);
+    if (job.tier == Tier::Quick) job.write(as_bytes("quick:"));
     std::vector<std::string> inputs;
     inputs.reserve(job.inputs.size());
     for (const auto& input : job.inputs)

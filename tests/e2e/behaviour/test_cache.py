@@ -47,9 +47,9 @@ def new_module():
 
 def test_a_module_is_compiled_once_and_then_found(cache):
     module = new_module()
-    assert 'msg="compiled"' in cache.run(module)
+    assert 'msg="compiled ' in cache.run(module)
     second = cache.run(module)
-    assert 'msg="cache hit"' in second and 'msg="compiled"' not in second
+    assert 'msg="cache hit"' in second and 'msg="compiled ' not in second
     assert len(cache.entries()) == 1
 
 
@@ -65,7 +65,7 @@ def test_a_file_and_a_layer_with_the_same_bytes_share_an_entry(ctr, cache):
 def test_other_proposals_get_another_entry(cache):
     module = new_module()
     cache.run(module)
-    assert 'msg="compiled"' in cache.run(module, disabled_proposals=["tail-call"])
+    assert 'msg="compiled ' in cache.run(module, disabled_proposals=["tail-call"])
     assert len(cache.entries()) == 2
 
 
@@ -102,7 +102,7 @@ def test_twenty_containers_that_start_at_once_compile_once(tasks, cache):
         return task.shut_down()
 
     with ThreadPoolExecutor(20) as pool:
-        assert "".join(pool.map(run, replicas)).count('msg="compiled"') == 1
+        assert "".join(pool.map(run, replicas)).count('msg="compiled ') == 1
 
 
 @pytest.mark.parametrize("damage", ["truncated", "empty", "zeroed", "swapped"])
@@ -117,8 +117,8 @@ def test_a_damaged_entry_is_compiled_again(cache, damage):
         other.replace(entry)
     else:
         entry.write_bytes({"truncated": good[:-100], "empty": b"", "zeroed": bytes(256) + good[256:]}[damage])
-    assert 'msg="compiled"' in cache.run(module)
-    assert 'msg="compiled"' not in cache.run(module)
+    assert 'msg="compiled ' in cache.run(module)
+    assert 'msg="compiled ' not in cache.run(module)
 
 
 @wasmtime_only
@@ -130,7 +130,7 @@ def test_each_damaged_page_of_an_entry_leads_to_a_right_result(cache):
         with entry.open("r+b") as file:
             file.seek(offset)
             file.write(b"\xcc" * 64)
-        assert 'msg="compiled"' in cache.run(module)
+        assert 'msg="compiled ' in cache.run(module)
 
 
 @wasmtime_only
@@ -142,7 +142,7 @@ def test_the_least_recently_used_entry_goes_first(cache):
     for module in second, first, third:
         cache.run(module, cache_size=cap)
     assert kept in cache.entries() and len(cache.entries()) == 2
-    assert 'msg="compiled"' in cache.run(second, cache_size=cap)
+    assert 'msg="compiled ' in cache.run(second, cache_size=cap)
 
 
 @pytest.mark.parametrize("mount_options", ["size=4k,mode=700", "ro,mode=700"], ids=["full", "read-only"])
@@ -168,9 +168,11 @@ def test_the_cache_serves_from_any_mount(cache, host, mount):
     host.run("mount", *mount.split(), "cache", cache.folder, cwd=layers)
     try:
         module = new_module()
-        assert cache.run(module).count('msg="compiled"') == 1
+        assert cache.run(module).count('msg="compiled ') == 1
         second = cache.run(module)
-        assert 'msg="cache hit"' in second and 'msg="compiled"' not in second
+        assert 'msg="cache hit"' in second and 'msg="compiled ' not in second
+        running = cache.tasks.idle(options=cache.options)
+        assert "/memfd:compiled" not in (host.proc(running.pid) / "maps").read_text()
     finally:
         host.run("umount", "--lazy", cache.folder)
 
@@ -197,25 +199,13 @@ def test_the_compiler_is_unprivileged_capped_and_outside_the_pods_cgroup(tasks, 
             assert [target for target in descriptors(host, pid) if not target.startswith(allowed)] == []
             assert "Max data size unlimited" not in " ".join((process / "limits").read_text().split())
             assert task.id not in (process / "cgroup").read_text()
+            assert kernel.memory_limit(host, pid) == 4 << 30
+            assert kernel.cgroup_value(host, pid, "pids.max", "pids.max").isdigit()
+            assert kernel.cgroup(host, pid, "memory").parent.name == "wherry-compilers"
             assert not cache.entries()
         finally:
             host.kill(pid, signal.SIGKILL)
         assert isinstance(creation.exception(), RpcError)
-
-
-@wasmtime_only
-def test_compilers_share_one_cap_on_their_number(tasks, host, cache):
-    options = cache.options | {"compile_jobs": 1}
-    slow = tasks.bundle("/app.wasm", files={"app.wasm": laborious(100)}, options=options)
-    quick = tasks.bundle("/app.wasm", files={"app.wasm": new_module()}, options=options)
-    with ThreadPoolExecutor() as pool:
-        pool.submit(slow.create)
-        pid = kernel.hold_compiler(host)
-        waiting = pool.submit(quick.create)
-        with pytest.raises(TimeoutError):
-            waiting.result(timeout=0.5)
-        host.kill(pid)
-        waiting.result()
 
 
 @pytest.mark.engines("wasmedge")

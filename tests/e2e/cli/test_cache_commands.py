@@ -38,7 +38,7 @@ class Cache:
 
     def names(self):
         listed = json.loads(self("list", "--json").stdout)
-        return [entry["name"] for entry in listed if entry["folder"] == str(self.folder)]
+        return [entry["name"] for entry in listed if (entry["folder"], entry["state"]) == (str(self.folder), "stored")]
 
     def file(self, data, name="app.wasm"):
         path = self.host.new_dir() / name

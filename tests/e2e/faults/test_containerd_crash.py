@@ -74,10 +74,10 @@ def test_a_task_survives_a_crash_at_every_stage(containerd, host, engine):
 @pytest.mark.engines("wasmtime")
 @pytest.mark.both_containerds
 def test_a_crash_during_a_compile_leaves_nothing(containerd, host, engine):
-    container = Container(containerd, engine, module=laborious(100))
+    container = Container(containerd, engine, module=laborious(8))
     creation = threading.Thread(target=status_of, args=[container.create])
     creation.start()
-    kernel.hold_compiler(host)
+    compiler = kernel.hold_compiler(host)
     containerd.kill()
     creation.join()
     containerd.start()
@@ -85,6 +85,7 @@ def test_a_crash_during_a_compile_leaves_nothing(containerd, host, engine):
     with pytest.raises(RpcError) as missing:
         container.status()
     assert missing.value.code == NOT_FOUND
+    host.kill(compiler, signal.SIGCONT)
 
 
 @pytest.mark.both_containerds

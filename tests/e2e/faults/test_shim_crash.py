@@ -1,11 +1,9 @@
 """The shim is killed, and its `delete` command cleans up."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from support import kernel
-from support.guests import guest, laborious
+from support.guests import guest
 from support.images import wasm_image
 from support.marks import both_kinds, one_engine
 from support.protocols import message
@@ -52,17 +50,6 @@ def test_delete_spares_a_living_shim_and_its_other_tasks(tasks):
     keeper.client.close()
     keeper.connect()
     assert keeper.state().status == RUNNING
-
-
-@pytest.mark.engines("wasmtime")
-def test_a_compiler_dies_with_its_shim(tasks, host):
-    task = tasks.bundle("/app.wasm", files={"app.wasm": laborious(100)})
-    keeper = tasks.idle(pod=task.id)
-    with ThreadPoolExecutor() as pool:
-        pool.submit(task.create)
-        compiler = kernel.hold_compiler(host)
-        kill_shim(task, host, keeper.shim_pid)
-    wait_for(lambda: compiler not in host.processes(), "the compiler to die")
 
 
 def test_a_new_shim_replaces_a_dead_ones_socket(tasks, host):

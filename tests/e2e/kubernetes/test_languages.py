@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import kernel
 from support.guests import guest
 from support.images import Link, rootfs_image
 from support.languages import LANGUAGES, cpython, go_guest, rust_guest
@@ -20,9 +21,7 @@ PROGRAMS = {
 def no_compile_left_behind(cluster):
     """LLVM takes minutes over Go and CPython, and would hold the node's compile slots meanwhile."""
     yield
-    for pid, command in cluster.host.processes().items():
-        if command[:2] == ["wherry", "precompile"]:
-            cluster.host.kill(pid)
+    kernel.end_compiles(cluster.host)
 
 
 @pytest.mark.engines("wasmtime", "wasmedge")

@@ -20,9 +20,9 @@ class Node:
 
     def code(self, *layers, commands=()):
         """The compiled code that an image of these layers runs with, and how many compiles that took."""
-        before = self.ctr.containerd.log().count('msg="compiled"')
+        before = self.ctr.containerd.log().count('msg="compiled ')
         done = self.ctr.run(wasm_image(*layers), "app.wasm", *commands, "run:code", options=self.options)
-        return (done.stdout or done.stderr).strip(), self.ctr.containerd.log().count('msg="compiled"') - before
+        return (done.stdout or done.stderr).strip(), self.ctr.containerd.log().count('msg="compiled ') - before
 
     def warm(self, *layers):
         containerd = self.ctr.containerd

@@ -110,7 +110,7 @@ def test_data_loss_compiles_afresh_once(tasks, host, method):
     task = tasks.bundle(PROBE, f"{method}:fail={DATA_LOSS}", options=options)
     with pytest.raises(RpcError, match="failed as told"):
         task.create()
-    assert task.shut_down().count('msg="compiled"') == 2
+    assert task.shut_down().count('msg="compiled ') == 2
 
 
 def test_a_guest_that_cannot_be_interpreted_waits_for_its_one_compile(tasks, host):
@@ -118,7 +118,7 @@ def test_a_guest_that_cannot_be_interpreted_waits_for_its_one_compile(tasks, hos
     task = tasks.start(PROBE, f"load:without-code=fail={UNAVAILABLE}", options=options)
     assert task.finish().stdout == "has code\n"
     log = task.shut_down()
-    assert "waiting for the compile" in log and log.count('msg="compiled"') == 1
+    assert "waiting for the compile" in log and log.count('msg="compiled ') == 1
 
 
 @pytest.mark.parametrize("forged", ["pid", "hooks", "success", "nothing"])

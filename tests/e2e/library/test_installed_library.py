@@ -76,7 +76,7 @@ def test_installed_shim_works_from_a_moved_prefix(engine, new_containerd):
     running.wait_for_output("ready")
     mapped = (host.proc(running.pid) / "maps").read_text()
     compiles = description(shim_path(engine))["compilation"] != "none"
-    assert ('msg="compiled"' in containerd.log()) == compiles
+    assert ('msg="compiled ' in containerd.log()) == compiles
     assert str(BUILD) not in mapped
     library = (prefix / "libexec/wherry/wasmedge-run/libwasmedge.so.0").resolve()
     assert (str(library) in mapped) == (engine == "wasmedge")

@@ -69,6 +69,22 @@ def compilers(host: Host) -> list[int]:
     return found
 
 
+def compile_jobs(host: Host) -> list[int]:
+    return [pid for pid, command in host.processes().items() if command[:2] == ["wherry", "job"]]
+
+
+def end_compiles(host: Host) -> None:
+    """Ends the node's compiles as failures, since they would outlive a test by minutes."""
+
+    def ended() -> bool:
+        for pid in compilers(host):
+            with contextlib.suppress(OSError):
+                host.kill(pid)
+        return not compile_jobs(host)
+
+    wait_for(ended, "the compile jobs to end")
+
+
 def hold_compiler(host: Host) -> int:
     """Waits for a compiler and stops it, so that its compile lasts for as long as a test needs."""
     pid = wait_for(lambda: compilers(host), "a compiler")[0]

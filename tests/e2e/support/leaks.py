@@ -9,7 +9,7 @@ from support.host import Host
 from support.wait import wait_for
 
 # Parents that every runtime leaves for the next container.
-_SHARED_CGROUPS = {"default", "k8s.io", "wherry.slice"}
+_SHARED_CGROUPS = {"default", "k8s.io", "wherry.slice", "wherry-compilers"}
 
 
 def descriptors(host: Host, pid: int) -> list[str]:

@@ -33,6 +33,7 @@ class Client:
 
     def __init__(self, address: Path) -> None:
         self.metadata = [{"key": "containerd-namespace-ttrpc", "value": "default"}]
+        self.timeout = 0.0  # The deadline that calls announce, in seconds.
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(str(address))
         self._streams = itertools.count(1, 2)
@@ -43,6 +44,7 @@ class Client:
 
     def call(self, service: str, method: str, payload: bytes) -> bytes:
         request = message("ttrpc.Request")(service=service, method=method, payload=payload, metadata=self.metadata)
+        request.timeout_nano = int(self.timeout * 1e9)
         reply: Future[bytes] = Future()
         with self._sending:
             stream = next(self._streams)
