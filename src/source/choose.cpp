@@ -23,6 +23,12 @@ std::string describe_layers(const std::optional<Manifest>& manifest, const Engin
 
 bool is_wasm(Format format) { return format != Format::Native && format != Format::Other; }
 
+bool is_same_file(const Blob& one, const Blob& other) {
+  const struct stat first = stat_of(one.fd());
+  const struct stat second = stat_of(other.fd());
+  return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 // An exec may have another user than the container. A module that has been removed meanwhile still runs.
 void require_readable(const ProcessSpec& container, const ContainerFiles& files) {
   try {
@@ -116,8 +122,10 @@ std::optional<Source> choose_exec_source(const Source& own, const ProcessSpec& c
   }
   if (auto found = source || path.empty() ? std::nullopt : find_file(files, exec, path);
       found && is_wasm(format_of(found->file.blob))) {
-    // Any other file may have changed since the container started, even if it is still the same inode.
-    if (shows_image_file(files.root.resolve("/").fd.get(), found->file.blob, wasm_of(own))) return std::nullopt;
+    Blob& named = found->file.blob;
+    if (shows_image_file(files.root.resolve("/").fd.get(), named, wasm_of(own))) return std::nullopt;
+    // Any other file may have changed since the container started. Its own is already open on a read-only mount.
+    if (is_same_file(named, wasm_of(own))) named = Blob(duplicate(wasm_of(own).fd()).release(), named.size());
     source = std::move(found->file);
   }
   if (!source) {
