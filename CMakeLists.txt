@@ -5,6 +5,7 @@ include(GNUInstallDirs)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Portable.cmake)
 
 # The engines come first, because Ninja starts jobs in this order and Wasmtime's build is by far the longest.
 set(WHERRY_ENGINES "wasmtime" CACHE STRING "The shims to build, from the folders of engines/")

@@ -11,7 +11,7 @@ target_link_libraries(wherry_cli PUBLIC wherry_cache wherry_source LibArchive::L
 add_executable(wherry_tool main.cpp)
 set_target_properties(wherry_tool PROPERTIES OUTPUT_NAME wherry)
 target_compile_definitions(wherry_tool PRIVATE WHERRY_TOOL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wherry_tool PRIVATE wherry_cli wherry::lean)
+target_link_libraries(wherry_tool PRIVATE wherry_cli wherry::lean wherry_static)
 
 set(tar_builder ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/oci-tar-builder)
 add_custom_command(

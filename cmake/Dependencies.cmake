@@ -65,14 +65,14 @@ set(NGHTTP2 ${Nghttp2_LIBRARY})
 set(CRYPTO ${OPENSSL_CRYPTO_LIBRARY})
 set(SECCOMP ${Seccomp_LIBRARY})
 
-# Used as headers only. libcurl and libsystemd are loaded at run time, by the few pods that need them.
+# Used as headers only. libcurl and libdbus are loaded at run time, by the few pods that need them.
 wherry_find(Asio "Debian: libasio-dev")
 wherry_find(CURL "Debian: libcurl4-openssl-dev")
+wherry_find(DBus "Debian: libdbus-1-dev")
 wherry_find(fmt "9 or later. Debian: libfmt-dev" 9 CONFIG)
 wherry_find(nlohmann_json "3.11 or later. Debian: nlohmann-json3-dev" 3.11 CONFIG)
-wherry_find(Systemd "Debian: libsystemd-dev")
 wherry_find(tomlplusplus "3.3 or later. Debian: libtomlplusplus-dev" 3.3 CONFIG)
 
 wherry_use_headers(
   Asio::Asio Cap::Cap CURL::libcurl fmt::fmt Nghttp2::Nghttp2 nlohmann_json::nlohmann_json OpenSSL::Crypto
-  protobuf::libprotobuf-lite Seccomp::Seccomp Systemd::Systemd tomlplusplus::tomlplusplus)
+  protobuf::libprotobuf-lite Seccomp::Seccomp tomlplusplus::tomlplusplus)

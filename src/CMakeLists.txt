@@ -12,6 +12,10 @@ wherry_library(jail LINKS wherry_cache wherry_source ${SECCOMP} ${CAP})
 wherry_library(compile LINKS wherry_jail)
 wherry_library(native LINKS wherry_options)
 wherry_library(shim LINKS wherry_compile wherry_native)
+if(DBus_FOUND)
+  set_source_files_properties(
+    jail/cgroup/systemd_bus.cpp PROPERTIES COMPILE_OPTIONS "-isystem${DBus_INCLUDE_DIR};-isystem${DBus_ARCH_INCLUDE_DIR}")
+endif()
 
 # Only for the engines that have no assembler of their own.
 find_package(Wabt)

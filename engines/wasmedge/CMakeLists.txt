@@ -28,7 +28,16 @@ add_library(wasmedge_loading STATIC advisories.cpp api.cpp loader.cpp)
 target_link_libraries(wasmedge_loading PUBLIC wasmedge_engine wherry::wat)
 
 add_executable(containerd-shim-wasmedge-v1 shim.cpp)
-target_link_libraries(containerd-shim-wasmedge-v1 PRIVATE wasmedge_engine wherry::lean)
+if(portable)
+  add_library(wasmedge_older_glibc OBJECT older_glibc.cpp)
+  target_compile_options(wasmedge_older_glibc PRIVATE -fvisibility=hidden)
+  target_link_libraries(wasmedge_engine INTERFACE $<TARGET_OBJECTS:wasmedge_older_glibc>)
+  # As wherry::lean, but for the unwinder, whose archive needs glibc 2.35.
+  target_link_libraries(containerd-shim-wasmedge-v1 PRIVATE wherry_linked wasmedge_engine)
+  target_link_options(containerd-shim-wasmedge-v1 PRIVATE -static-libstdc++ $<$<NOT:$<BOOL:${CMAKE_POSITION_INDEPENDENT_CODE}>>:-no-pie>)
+else()
+  target_link_libraries(containerd-shim-wasmedge-v1 PRIVATE wasmedge_engine wherry::lean)
+endif()
 install(TARGETS containerd-shim-wasmedge-v1)
 
 function(wasmedge_helper role library)

@@ -36,5 +36,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(containerd-shim-wasmtime-v1 ${sources})
 add_dependencies(containerd-shim-wasmtime-v1 wasmtime_bridge)
 target_include_directories(containerd-shim-wasmtime-v1 SYSTEM PRIVATE ${bridge}/include)
-target_link_libraries(containerd-shim-wasmtime-v1 PRIVATE wherry::wherry wherry::lean ${bridge_library})
+target_link_libraries(
+  containerd-shim-wasmtime-v1 PRIVATE wherry_linked wherry::wherry wherry::lean wherry_static ${bridge_library})
 install(TARGETS containerd-shim-wasmtime-v1 COMPONENT runtime)

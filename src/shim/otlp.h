@@ -1,4 +1,4 @@
-// Sends the shim's spans to a collector. libcurl does the transport, and is loaded only when tracing is on.
+// Sends the shim's spans to a collector. libcurl does the transport.
 #pragma once
 
 #include <optional>

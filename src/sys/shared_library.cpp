@@ -6,12 +6,9 @@
 
 namespace wherry {
 
-SharedLibrary::SharedLibrary(const char* name) : handle_(::dlopen(name, RTLD_LAZY | RTLD_LOCAL), ::dlclose) {
-  if (!handle_) fail(Code::FailedPrecondition, "load {}", ::dlerror());
-}
-
-void* SharedLibrary::find(const char* symbol) const {
-  void* address = ::dlsym(handle_.get(), symbol);
+void* load_function(const char* library, const char* name) {
+  void* handle = ::dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+  void* address = handle != nullptr ? ::dlsym(handle, name) : nullptr;
   if (address == nullptr) fail(Code::FailedPrecondition, "load {}", ::dlerror());
   return address;
 }

@@ -1,24 +1,17 @@
 // A library that few nodes need, loaded when one does, so that the others pay nothing for it.
 #pragma once
 
-#include <memory>
-#include <string>
+// LIBRARY_FUNCTION("libz.so.1", crc32) is that function. A static program cannot load a library, so for the shims that
+// are packaged, cmake/Portable.cmake compiles each file that uses this once more, to call the function directly.
+#ifdef WHERRY_LINKED
+#define LIBRARY_FUNCTION(library, name) (&::name)
+#else
+#define LIBRARY_FUNCTION(library, name) reinterpret_cast<decltype(&::name)>(::wherry::load_function(library, #name))
+#endif
 
 namespace wherry {
 
-class SharedLibrary {
- public:
-  explicit SharedLibrary(const char* name);
-
-  template <typename Function>
-  Function* function(const char* name) const {
-    return reinterpret_cast<Function*>(find(name));
-  }
-
- private:
-  void* find(const char* symbol) const;
-
-  std::unique_ptr<void, int (*)(void*)> handle_;
-};
+// The library stays loaded.
+void* load_function(const char* library, const char* name);
 
 }  // namespace wherry

@@ -1,6 +1,7 @@
 #include "jail/cgroup/systemd.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "jail/cgroup/devices.h"
@@ -25,57 +26,62 @@ CgroupValues wanted_values(const Resources& resources, bool v2) {
   return values;
 }
 
-void append_properties(SystemdCall& call, const Properties& properties) {
-  for (const auto& [name, value, since] : properties) {
-    if (const auto* number = std::get_if<std::uint64_t>(&value)) {
-      call.append("(sv)", name.c_str(), "t", *number);
-    } else if (const auto* word = std::get_if<std::string>(&value)) {
-      call.append("(sv)", name.c_str(), "s", word->c_str());
-    } else {
-      call.open('r', "sv");
-      call.append("s", name.c_str());
-      call.open('v', "ay");
-      call.append_bytes(std::get<UnitProperty::Bitmap>(value));
-      call.close();
-      call.close();
-    }
+void add_property(BusWriter& list, const std::string& name, const char* type, const BusWriter::Filler& value) {
+  list.add_struct([&](BusWriter& property) {
+    property.add(name);
+    property.add_variant(type, value);
+  });
+}
+
+void add_switch(BusWriter& list, const std::string& name, bool on) {
+  add_property(list, name, "b", [&](BusWriter& value) { value.add(on); });
+}
+
+void add_properties(BusWriter& list, const Properties& properties) {
+  constexpr std::array kTypes{"t", "s", "ay"};  // Of UnitProperty's alternatives.
+  for (const UnitProperty& property : properties) {
+    add_property(list, property.name, kTypes.at(property.value.index()),
+                 [&](BusWriter& value) { std::visit([&](const auto& held) { value.add(held); }, property.value); });
   }
 }
 
 // Sends what `build` makes of the properties, and again without the newest while systemd refuses them. Its version
-// would not tell, since distributions backport. The result is that of SystemdCall::send.
+// would not tell, since distributions backport. The result is that of call_systemd.
 std::string send_supported(const char* method, Properties properties, const std::vector<std::string_view>& expected,
-                           const std::function<void(SystemdCall&, const Properties&)>& build) {
+                           const std::function<void(BusWriter&, const Properties&)>& build) {
   for (;;) {
-    SystemdCall call(method);
-    build(call, properties);
+    const auto arguments = [&](BusWriter& request) { build(request, properties); };
     const int newest = properties.empty() ? 0 : std::ranges::max(properties, {}, &UnitProperty::since).since;
-    if (newest == 0) return call.send(expected);
+    if (newest == 0) return call_systemd(method, arguments, expected);
     auto tolerated = expected;
     tolerated.insert(tolerated.end(), {kUnknownProperty, kInvalidValue});
-    if (std::string error = call.send(tolerated); error != kUnknownProperty && error != kInvalidValue) return error;
+    std::string error = call_systemd(method, arguments, tolerated);
+    if (error != kUnknownProperty && error != kInvalidValue) return error;
     std::erase_if(properties, [&](const UnitProperty& property) { return property.since == newest; });
   }
 }
 
 // Under v1 a reload rewrites the device list from these. They can express less than the rules, but never more.
-void append_devices(SystemdCall& call, const std::vector<DeviceRule>& requested) {
+void add_devices(BusWriter& list, const std::vector<DeviceRule>& requested) {
   const auto rules = complete_device_rules(requested);
   if (std::ranges::all_of(rules, &DeviceRule::allow)) return;
-  call.append("(sv)", "DevicePolicy", "s", "strict");
+  add_properties(list, {{"DevicePolicy", "strict"}});
   for (auto rule = rules.rbegin(); rule != rules.rend() && rule->allow; ++rule) {
     if (rule->type == 'a' || (rule->major < 0 && rule->minor >= 0)) continue;
     const char* kind = rule->type == 'b' ? "block" : "char";
     const std::string range = text("{}-{}", kind, rule->major < 0 ? "*" : std::to_string(rule->major));
     const std::string device = rule->minor < 0 ? range : text("/dev/{}/{}:{}", kind, rule->major, rule->minor);
-    call.append("(sv)", "DeviceAllow", "a(ss)", 1, device.c_str(), rule->access.c_str());
+    const auto pair = [&](BusWriter& fields) {
+      fields.add(device);
+      fields.add(rule->access);
+    };
+    add_property(list, "DeviceAllow", "a(ss)",
+                 [&](BusWriter& value) { value.add_array("(ss)", [&](BusWriter& pairs) { pairs.add_struct(pair); }); });
   }
 }
 
 void forget_failure(const std::string& unit) {
-  SystemdCall call("ResetFailedUnit");
-  call.append("s", unit.c_str());
-  call.send({kNoSuchUnit});
+  call_systemd("ResetFailedUnit", [&](BusWriter& request) { request.add(unit); }, {kNoSuchUnit});
 }
 
 }  // namespace
@@ -104,20 +110,22 @@ std::string SystemdScope::cgroup_path() const {
 }
 
 void SystemdScope::start(pid_t pid, const Resources& resources, bool v2) const {
-  const auto build = [&](SystemdCall& call, const Properties& limits) {
-    call.append("ss", unit_.c_str(), "fail");
-    call.open('a', "(sv)");
-    call.append("(sv)(sv)", "Slice", "s", slice_.c_str(), "PIDs", "au", 1, pid);
-    call.append("(sv)(sv)", "Delegate", "b", 1, "DefaultDependencies", "b", 0);
-    call.append("(sv)", "CollectMode", "s", "inactive-or-failed");
-    for (const char* accounting :
-         {"MemoryAccounting", "CPUAccounting", "TasksAccounting", v2 ? "IOAccounting" : "BlockIOAccounting"}) {
-      call.append("(sv)", accounting, "b", 1);
-    }
-    append_properties(call, limits);
-    if (!v2) append_devices(call, resources.devices);
-    call.close();
-    call.append("a(sa(sv))", 0);
+  const auto add_process = [&](BusWriter& pids) { pids.add(static_cast<std::uint32_t>(pid)); };
+  const auto build = [&](BusWriter& request, const Properties& limits) {
+    request.add(unit_);
+    request.add(std::string("fail"));
+    request.add_array("(sv)", [&](BusWriter& list) {
+      add_properties(list, {{"Slice", slice_}, {"CollectMode", "inactive-or-failed"}});
+      add_property(list, "PIDs", "au", [&](BusWriter& value) { value.add_array("u", add_process); });
+      add_switch(list, "DefaultDependencies", false);
+      for (const char* name : {"Delegate", "MemoryAccounting", "CPUAccounting", "TasksAccounting",
+                               v2 ? "IOAccounting" : "BlockIOAccounting"}) {
+        add_switch(list, name, true);
+      }
+      add_properties(list, limits);
+      if (!v2) add_devices(list, resources.devices);
+    });
+    request.add_array("(sa(sv))", [](BusWriter& /*auxiliary_units*/) {});
   };
   const Properties properties = unit_properties(wanted_values(resources, v2), v2);
   // Another runtime may have left a failed scope of this name.
@@ -137,18 +145,19 @@ void SystemdScope::update(const Resources& resources, const Cgroup& cgroup) cons
   // systemd takes this one only when the scope starts.
   values.erase("memory.oom.group");
   send_supported("SetUnitProperties", unit_properties(values, cgroup.is_v2()), {},
-                 [&](SystemdCall& call, const Properties& limits) {
-                   call.append("sb", unit_.c_str(), 1);
-                   call.open('a', "(sv)");
-                   append_properties(call, limits);
-                   call.close();
+                 [&](BusWriter& request, const Properties& limits) {
+                   request.add(unit_);
+                   request.add(true);  // Until the next boot only.
+                   request.add_array("(sv)", [&](BusWriter& list) { add_properties(list, limits); });
                  });
 }
 
 void SystemdScope::stop() const {
-  SystemdCall call("StopUnit");
-  call.append("ss", unit_.c_str(), "replace");
-  call.send({kNoSuchUnit});
+  const auto arguments = [&](BusWriter& request) {
+    request.add(unit_);
+    request.add(std::string("replace"));
+  };
+  call_systemd("StopUnit", arguments, {kNoSuchUnit});
 }
 
 }  // namespace wherry

@@ -1,47 +1,46 @@
-// Calls to systemd's manager. sd-bus is loaded only while a call is under way, so other nodes and idle shims pay
-// nothing.
+// Calls to systemd's manager, through libdbus. Each has a connection of its own, so an idle shim holds none.
 #pragma once
 
-#include <systemd/sd-bus.h>
-
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "sys/shared_library.h"
+struct DBusMessage;
+struct DBusMessageIter;
 
 namespace wherry {
 
-class SystemdCall {
+// Appends values to a request, or to a container in one.
+class BusWriter {
  public:
-  explicit SystemdCall(const char* method);
+  using Filler = std::function<void(BusWriter&)>;
 
-  // As sd_bus_message_append.
-  template <typename... Args>
-  void append(const char* types, Args... args) {
-    verify(library_.function<decltype(sd_bus_message_append)>("sd_bus_message_append")(request_.get(), types, args...),
-           "build a request");
-  }
+  explicit BusWriter(DBusMessageIter& position) : position_(position) {}
 
-  void append_bytes(const std::vector<std::uint8_t>& bytes);
-  void open(char container, const char* contents);
-  void close();
+  void add(const std::string& text);
+  void add(bool truth);
+  void add(std::uint32_t number);
+  void add(std::uint64_t number);
+  void add(const std::vector<std::uint8_t>& bytes);
+  void add(const char*) = delete;  // It would pass for a bool.
 
-  // Returns the name of the D-Bus error, if it is one of `expected`. Any other is thrown. A call that queues a job
-  // returns once the job has succeeded.
-  std::string send(const std::vector<std::string_view>& expected = {});
+  // Types are D-Bus's signatures.
+  void add_array(const char* element_type, const Filler& fill);
+  void add_struct(const Filler& fill);
+  void add_variant(const char* type, const Filler& fill);
 
  private:
-  using OwnedMessage = std::unique_ptr<sd_bus_message, sd_bus_message* (*)(sd_bus_message*)>;
+  void add_basic(int type, const void* value);
+  void add_container(int kind, const char* type, const Filler& fill);
 
-  static void verify(int result, const char* action);
-  void await_job(const std::string& job);
-
-  std::string method_;
-  SharedLibrary library_{"libsystemd.so.0"};
-  std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)> bus_{nullptr, nullptr};
-  OwnedMessage request_{nullptr, nullptr};
+  DBusMessageIter& position_;
 };
+
+// Returns the name of the D-Bus error, if it is one of `expected`. Any other is thrown. A call that queues a job
+// returns once the job has succeeded.
+std::string call_systemd(const char* method, const BusWriter::Filler& arguments,
+                         const std::vector<std::string_view>& expected = {});
 
 }  // namespace wherry

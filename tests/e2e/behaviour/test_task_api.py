@@ -31,7 +31,8 @@ def test_the_shim_prints_its_version(host, engine):
 
 @pytest.mark.engines("wasmtime")
 def test_the_shim_loads_only_the_c_library(host, engine):
-    assert set(re.findall(r"(\S+) =>", host.run("ldd", shim_path(engine)).stdout)) <= {"libc.so.6", "libm.so.6"}
+    linked = host.run("ldd", shim_path(engine), check=False).stdout  # It fails for a static program.
+    assert set(re.findall(r"(\S+) =>", linked)) <= {"libc.so.6", "libm.so.6"}
 
 
 def test_the_shim_describes_itself(host, engine):

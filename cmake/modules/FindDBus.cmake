@@ -1,0 +1,6 @@
+include(FindPackageHandleStandardArgs)
+find_path(DBus_INCLUDE_DIR dbus/dbus.h PATH_SUFFIXES dbus-1.0)
+set(folders lib/${CMAKE_LIBRARY_ARCHITECTURE} lib64 lib)
+list(TRANSFORM folders APPEND /dbus-1.0/include)
+find_path(DBus_ARCH_INCLUDE_DIR dbus/dbus-arch-deps.h PATH_SUFFIXES ${folders})
+find_package_handle_standard_args(DBus REQUIRED_VARS DBus_INCLUDE_DIR DBus_ARCH_INCLUDE_DIR)

@@ -1,2 +1,0 @@
-include(PlainPackage)
-find_plain_package(systemd/sd-bus.h)
