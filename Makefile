@@ -3,6 +3,9 @@
 
 # The shims to build in place of the preset's, such as ENGINES='wasmtime wasmer'.
 ENGINES ?=
+# What `make package` builds for: this machine's architecture, or arm64.
+NATIVE := $(shell dpkg --print-architecture)
+ARCH = $(NATIVE)
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTEST = "$$(scripts/need python)/bin/pytest" $(PYTEST_FLAGS)
@@ -10,7 +13,7 @@ PYTEST = "$$(scripts/need python)/bin/pytest" $(PYTEST_FLAGS)
 build = @ENGINES='$(ENGINES)' JOBS='$(JOBS)' scripts/build
 
 .NOTPARALLEL:
-.PHONY: all demo test test-kubernetes test-full test-sanitizers lint bench package install clean root
+.PHONY: all demo test test-kubernetes test-full test-sanitizers lint bench package package-sources install clean root
 
 all:
 	$(build) default
@@ -47,8 +50,20 @@ bench: root
 	$(build) bench
 	PEERS='$(PEERS)' bench/run
 
+ifeq ($(ARCH),$(NATIVE))
 package: all
 	scripts/package
+else ifeq ($(ARCH),arm64)
+package:
+	$(build) arm64
+	scripts/package build/arm64 build/packages
+else
+package:
+	@echo 'error: ARCH must be $(NATIVE) or arm64' >&2; exit 1
+endif
+
+package-sources:
+	scripts/package-sources
 
 install: all
 	cmake --install build --prefix '$(PREFIX)'

@@ -1,3 +1,3 @@
 # shellcheck shell=bash disable=SC2034
 # What scripts/package runs.
-packages=(binutils dpkg-dev jq)
+packages=(binutils dpkg-dev jq rpm)

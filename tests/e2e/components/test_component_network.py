@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import http.server
-import socket
 import socketserver
 import ssl
 import subprocess
@@ -18,6 +17,7 @@ from upstreams import GRPC, Answer, Caller, framed
 
 from support import components, specs
 from support.deps import need
+from support.resolver import Resolver
 from support.wait import wait_for
 
 pytestmark = pytest.mark.engines("wasmtime")
@@ -31,19 +31,6 @@ class Upstream(http.server.BaseHTTPRequestHandler):
         self.send_response(200)
         self.end_headers()
         self.wfile.write(b"upstream")
-
-
-class Resolver(socketserver.BaseRequestHandler):
-    """Answers every A query with 127.0.0.1, and any other with nothing."""
-
-    def handle(self):
-        query, sock = self.request
-        end = query.index(b"\0", 12) + 5
-        self.server.questions.append(query[12:end])
-        is_a = query[end - 4 : end - 2] == b"\0\1"
-        header = query[:2] + bytes([0x81, 0x80, 0, 1, 0, is_a, 0, 0, 0, 0])
-        record = bytes([0xC0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]) + socket.inet_aton("127.0.0.1")
-        sock.sendto(header + query[12:end] + record * is_a, self.client_address)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""The tarball and the .deb, each in a root that has no build tools and no checkout."""
+"""The packages, in a root that has no build tools and no checkout."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 
 from support.clean_root import CleanRoot
 from support.containerd import CONFIG
-from support.deps import ROOT, built_engines, runtime_name
+from support.deps import BIN, ROOT, built_engines, runtime_name
 from support.host import Host
 from support.packages import packages
 from support.wait import wait_for
@@ -81,4 +82,51 @@ def test_tarball_holds_the_programs_completions_and_licences():
     }
     assert all(each.uid == 0 and (each.issym() or not each.mode & 0o6022) for each in members.values())
     named = {name.lower() for name in re.findall(r"^======== (\S+)", licences, re.MULTILINE)}
-    assert named >= {"libseccomp", "protobuf", "libarchive", *packaged_engines()}
+    assert named >= {"glibc", "curl", "dbus", "libseccomp", "protobuf", "libarchive", *packaged_engines()}
+
+
+def test_the_rpm_installs_the_tarballs_files_and_leaves_none(tmp_path):
+    def files():
+        return {str(path.relative_to(tmp_path / "usr")) for path in tmp_path.glob("usr/**/*") if not path.is_dir()}
+
+    rpm = ["rpm", "--root", tmp_path, "--dbpath", "/database"]
+    subprocess.run([*rpm, "--install", "--nodeps", "--excludedocs", packages().rpm], check=True)
+    with tarfile.open(packages().tarball) as tarball:
+        expected = {each.name for each in tarball if not each.isdir()}
+    assert files() == {name.replace("zsh/vendor-completions", "zsh/site-functions") for name in expected}
+    subprocess.run([tmp_path / "usr/bin/containerd-shim-wasmtime-v1", "-v"], check=True)
+    subprocess.run([*rpm, "--verify", "--nodeps", "--nouser", "--nogroup", "wherry"], check=True)
+    subprocess.run([*rpm, "--erase", "wherry"], check=True)
+    assert files() == set()
+
+
+def test_the_packages_ask_for_no_more_than_glibc_2_34():
+    deb = subprocess.check_output(["dpkg-deb", "--field", packages().deb, "Depends"], text=True)
+    rpm = subprocess.check_output(["rpm", "--query", "--requires", "--package", packages().rpm], text=True)
+    expected = ["2.34"] * 2 if "wasmedge" in packaged_engines() else []
+    assert re.findall(r"libc6? \(?>= ([\d.]+)", deb + rpm) == expected
+
+
+def test_runtime_class_manager_finds_the_shim_in_an_archive_of_the_stated_checksum(root):
+    resource = packages().shim_resource.read_text()
+    (checksum,) = re.findall(
+        rf'location: "DOWNLOADS/{re.escape(packages().shim_archive.name)}", sha256: "(\w+)"', resource
+    )
+    assert hashlib.sha256(packages().shim_archive.read_bytes()).hexdigest() == checksum
+
+    # It copies this one file to the node, and names its path as the runtime.
+    shim = "containerd-shim-" + re.search(r"^metadata:\n  name: (.*)", resource, re.MULTILINE)[1]
+    subprocess.run(["tar", "-C", root.given, "-xzf", packages().shim_archive, shim], check=True)
+    shutil.copy(BIN / "wherry", root.given)
+    assert (
+        root.run("ctr", "run", "--rm", "--runtime", f"/given/{shim}", root.start_containerd(), "app").stdout
+        == "hello\n"
+    )
+
+
+def test_the_checksums_cover_every_package():
+    made = vars(packages()).values()
+    checked = subprocess.check_output(
+        ["sha256sum", "--check", "SHA256SUMS"], cwd=packages().checksums.parent, text=True
+    )
+    assert {f"{path.name}: OK" for path in made if path != packages().checksums} <= set(checked.splitlines())

@@ -16,13 +16,13 @@ ENTER_CLEAN_ROOT = """
 mkdir -p /run/clean/upper /run/clean/work /run/clean/root
 mount -t overlay -o "lowerdir=$1,upperdir=/run/clean/upper,workdir=/run/clean/work" overlay /run/clean/root
 cd /run/clean/root
-mkdir -p given var/lib/containerd machine
+mkdir -p given var/lib/containerd machine proc sys dev run etc tmp usr/local
 for folder in proc sys dev; do mount --rbind /$folder $folder; done
 for folder in run var/lib/containerd; do mount -t tmpfs tmpfs $folder; done
 mount --rbind "$2" given
 pivot_root . machine
 /given/busybox umount -l /machine
-exec sleep infinity
+exec /given/busybox sleep inf
 """
 
 
@@ -33,18 +33,19 @@ class CleanRoot:
         self.host = host
         self.given = host.new_dir()
         programs = [need("containerd-2") / "bin" / name for name in ["containerd", "ctr"]]
-        for each in [*programs, need("busybox") / "bin/busybox", guest("probe.c")]:
+        for each in [*programs, need("busybox") / "bin/busybox"]:
             shutil.copy(each, self.given)
         for name, folder in shared.items():
             host.run("mount", "--mkdir", "--bind", folder, self.given / name)
         host.daemon("root", "unshare", "--mount", "sh", "-ec", ENTER_CLEAN_ROOT, "sh", files, self.given)
-        (pid,) = wait_for(
-            lambda: [pid for pid, command in host.processes().items() if command == ["sleep", "infinity"]],
+        holder = ["/given/busybox", "sleep", "inf"]
+        (self.pid,) = wait_for(
+            lambda: [pid for pid, command in host.processes().items() if command == holder],
             (host.dir / "root.log").read_text,
         )
-        self.path = host.proc(pid) / "root"
+        self.path = host.proc(self.pid) / "root"
         search = "PATH=/usr/local/bin:/usr/bin:/usr/sbin:/given"
-        self._enter: list[Arg] = ["nsenter", "-t", pid, "-m", "env", "-i", search]
+        self._enter: list[Arg] = ["env", "-i", search, "nsenter", "-t", self.pid, "-m"]
 
     def run(self, *command: Arg, **options: Any) -> subprocess.CompletedProcess[Any]:
         return self.host.run(*self._enter, *command, **options)
@@ -52,11 +53,16 @@ class CleanRoot:
     def start(self, name: str, *command: Arg) -> subprocess.Popen[Any]:
         return self.host.daemon(name, *self._enter, *command)
 
-    def start_containerd(self) -> str:
-        """Returns the name of an image of the probe, which the installed `wherry` has packed."""
-        image = "wherry.test/probe:1"
-        self.start("containerd", "containerd")
+    def start_containerd(self, *variables: str) -> str:
+        """Returns the name of an image of the probe. Variables have the form NAME=VALUE."""
+        self.start("containerd", "busybox", "env", *variables, "containerd")
         wait_for((self.path / ADDRESS[1:]).exists, "containerd")
-        self.run("wherry", "pack", "/given/probe.wasm", "-t", image, "-o", "/tmp/probe.tar")
-        self.run("ctr", "images", "import", "/tmp/probe.tar")
+        return self.import_guest(guest("probe.c"))
+
+    def import_guest(self, wasm: Path) -> str:
+        """Returns the name of its image, which the installed `wherry` has packed."""
+        image = f"wherry.test/{wasm.stem}:1"
+        shutil.copy(wasm, self.given)
+        self.run("wherry", "pack", f"/given/{wasm.name}", "-t", image, "-o", f"/tmp/{wasm.stem}.tar")
+        self.run("ctr", "images", "import", f"/tmp/{wasm.stem}.tar")
         return image

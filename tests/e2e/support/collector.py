@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import ssl
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent import futures
@@ -34,7 +35,7 @@ class Collector:
 
 
 @contextlib.contextmanager
-def over_http(collector: Collector) -> Iterator[int]:
+def over_http(collector: Collector, tls: ssl.SSLContext | None = None) -> Iterator[int]:
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             assert self.path == "/v1/traces"
@@ -45,6 +46,8 @@ def over_http(collector: Collector) -> Iterator[int]:
             self.end_headers()
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield server.server_port

@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import re
 import subprocess
 from pathlib import Path
+from typing import Self
 
 from support.deps import BUILD, ROOT
 
@@ -11,12 +13,22 @@ from support.deps import BUILD, ROOT
 @dataclasses.dataclass
 class Packages:
     tarball: Path
+    shim_archive: Path
     deb: Path
+    rpm: Path
     installer_image: Path
+    installer_index: Path
+    shim_resource: Path
+    checksums: Path
+
+    @classmethod
+    def of(cls, build: Path, output: Path) -> Self:
+        printed = subprocess.check_output([ROOT / "scripts/package", build, output], text=True).splitlines()
+        endings = [r"/wherry-[^/]*\.gz", r"/containerd-shim-[^/]*", r"\.deb", r"\.rpm", r"-a..64\.tar", r"\.\d+\.tar"]
+        endings += [r"\.yaml", "SUMS"]
+        return cls(*(next(Path(path) for path in printed if re.search(f"{ending}$", path)) for ending in endings))
 
 
 @functools.cache
 def packages() -> Packages:
-    paths = subprocess.check_output([ROOT / "scripts/package", BUILD], text=True).splitlines()
-    by_suffix = {path.suffix: path for path in map(Path, paths)}
-    return Packages(by_suffix[".gz"], by_suffix[".deb"], by_suffix[".tar"])
+    return Packages.of(BUILD, BUILD / "packages")
