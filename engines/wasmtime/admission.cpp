@@ -244,6 +244,11 @@ bridge::Sweep Admission::sweep(bridge::Waker waker) {
   return {std::exchange(account->idle_instance, nullptr), 0};
 }
 
+void Admission::drop_idle_instances() {
+  const std::scoped_lock lock(mutex_);
+  give_up_idle();
+}
+
 std::uint64_t Admission::tick() {
   const std::scoped_lock lock(mutex_);
   const Time now = clock_();

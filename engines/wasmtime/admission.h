@@ -79,6 +79,9 @@ class Admission {
   // Hands back an idle instance that is too old, or whose memory is wanted. It also gives a burst's pages back.
   bridge::Sweep sweep(bridge::Waker waker);
 
+  // Has the sweeper drop every instance that is idle now.
+  void drop_idle_instances();
+
   // Call it at the end of each time slice while the server is busy. It returns the next one's most milliseconds.
   std::uint64_t tick();
 

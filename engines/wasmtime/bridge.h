@@ -477,6 +477,15 @@ struct AdmissionTable {
   bool (*is_busy)(Object);
 };
 
+// The table of ChangeOver. Its object is null if there is none to make.
+struct ChangeOverTable {
+  Object object;
+  // Tells whether more steps are due.
+  bool (*step)(Object);
+  // Between them, while the server is idle.
+  Milliseconds interval;
+};
+
 struct Patience {
   bool expired;
   // It has requests in flight.
@@ -532,6 +541,7 @@ struct RequestHead {
 struct ServerSpec {
   ServerSettings settings;
   AdmissionTable admission;
+  ChangeOverTable change_over;
   ClockTable clocks;
   LogTable log;
   OutputTable output;
@@ -623,15 +633,35 @@ Status wherry_compose(Slice<Input> inputs, Slice<Wire> wires, Slice<Text> export
 // Keeps a guest's DWARF in its compiled code, so that backtraces show files and lines.
 void wherry_keep_source_lines(wasm_config_t *config);
 
-// An engine that loads compiled code and has no compiler, which makes it quicker to create. Unlike
-// wasm_engine_new_with_config, it does not abort on failure. `pool` may be null.
-Status wherry_runtime_engine_new(wasm_config_t *config, const Pool *pool, wasm_engine_t **engine);
+// Only native profilers read them. Backtraces have the guest's own names.
+void wherry_omit_symbols(wasm_config_t *config);
+
+// Leaves of the reference types proposal only its encoding of `call_indirect`, which LLVM emits by default.
+void wherry_refuse_references(wasm_config_t *config);
+
+// A memory's initial image may be this large even if it is mostly zeros. Beyond that, each instance copies the data.
+void wherry_allow_sparse_images(wasm_config_t *config, uint64_t bytes);
+
+// Without a compiler an engine is quicker to create, and loads only Cranelift's code.
+void wherry_omit_compiler(wasm_config_t *config);
+
+// Unlike wasm_engine_new_with_config, it does not abort on failure. `pool` may be null.
+Status wherry_engine_new(wasm_config_t *config, const Pool *pool, wasm_engine_t **engine);
 
 // Opens /proc/self/pagemap for good, and tells whether pools can use it to find the pages that an instance wrote.
 bool wherry_open_pagemap();
 
 // Maps compiled code, with no need for a path. `fd` stays the caller's.
 Status wherry_load_module(const wasm_engine_t *engine, int fd, wasmtime_module **module);
+
+// Checks a module or a component against the engine's proposals, and stops at the first fault.
+Status wherry_validate(const wasm_engine_t *engine, Slice<uint8_t> wasm);
+
+// How many memories its modules define. It may say anything of an invalid guest.
+uint64_t wherry_count_memories(Slice<uint8_t> wasm);
+
+// What `serialize` would copy. It lives as long as the component.
+void wherry_component_image_range(const wasmtime_component_t *component, const uint8_t **start, const uint8_t **end);
 
 // Whether it needs the component model's async features. It may say either of an invalid component.
 bool wherry_uses_concurrency(Slice<uint8_t> component);
@@ -648,9 +678,19 @@ Status wherry_link(const wasmtime_component_t *component,
                    const GuestSpec *guest,
                    const LinkedComponent **linked);
 
+// From now on, new instances are of `component`. Any thread may call it.
+Status wherry_replace_code(const LinkedComponent *linked,
+                           const wasmtime_component_t *component,
+                           Slice<Interface> interfaces,
+                           const EntrySpec *entry);
+
+// Frees the code that was replaced, with its engine and pool, unless it still has instances. Tells whether it is gone.
+bool wherry_release_replaced_code(const LinkedComponent *linked);
+
 uint64_t wherry_kept_memory(const LinkedComponent *linked);
 
-// Releases pages until no more than `leave` bytes are kept, or `most_slots` are in use.
+// Releases pages until no more than `leave` bytes are kept, or `most_slots` of a pool are in use. The pool of code
+// that has been replaced keeps none, since no instance would get them.
 Status wherry_release_kept_memory(const LinkedComponent *linked, uint64_t leave, uint32_t most_slots);
 
 // Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,

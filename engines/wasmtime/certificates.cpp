@@ -21,6 +21,11 @@ std::string read_pem(const fs::path& file) {
   return contents.str().substr(contents.view().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
+// Files are read when first needed, and the working directory is another while the server changes its code.
+std::string anchored(const RuntimeContext& context, const std::string& path) {
+  return path.empty() ? path : (fs::path(context.cwd()) / path).string();
+}
+
 }  // namespace
 
 // The places that OpenSSL and Go read on the common distributions, and those that the container names.
@@ -32,7 +37,7 @@ Certificates::Certificates(const RuntimeContext& context)
       if (::access(path.c_str(), R_OK) != 0) {
         tell_user("warning: cannot read " + path + ", which " + variable + " names");
       }
-      paths_.push_back(path);
+      paths_.push_back(anchored(context, path));
     }
   }
 }
@@ -51,8 +56,8 @@ std::vector<std::string> Certificates::read() const {
 }
 
 ClientCertificate::ClientCertificate(const RuntimeContext& context)
-    : chain_path_(context.env("SSL_CLIENT_CERT_FILE").value_or("")),
-      key_path_(context.env("SSL_CLIENT_KEY_FILE").value_or("")) {
+    : chain_path_(anchored(context, context.env("SSL_CLIENT_CERT_FILE").value_or(""))),
+      key_path_(anchored(context, context.env("SSL_CLIENT_KEY_FILE").value_or(""))) {
   if (key_path_.empty()) key_path_ = chain_path_;
 }
 

@@ -97,6 +97,20 @@ class Binary {
   Bytes bytes_;
 };
 
+void write_component(const CompileJob& job, const wasmtime::component::Component& component) {
+  const std::uint8_t* start = nullptr;
+  const std::uint8_t* end = nullptr;
+  bridge::wherry_component_image_range(component.capi(), &start, &end);
+  job.write({start, end});
+}
+
+void write_module(const CompileJob& job, const wasmtime::Module& module) {
+  void* start = nullptr;
+  void* end = nullptr;
+  wasmtime_module_image_range(module.capi(), &start, &end);
+  job.write({static_cast<const std::uint8_t*>(start), static_cast<const std::uint8_t*>(end)});
+}
+
 }  // namespace
 
 void compile_guest(const CompileJob& job) {
@@ -104,24 +118,24 @@ void compile_guest(const CompileJob& job) {
   const Bytes wasm = binary.bytes();
   const std::string operation = "compile " + job.inputs.front().name;
 
-  Shape shape{.component = format_of(wasm) == Format::Component};
+  Shape shape{.component = format_of(wasm) == Format::Component, .tier = job.tier};
   if (shape.component) shape.outline = outline_of(wasm, job.inputs.front().name);
-  wasmtime::Engine engine(make_config(job.options, shape.outline));
+  wasmtime::Engine engine = make_compiling_engine(job.options, shape, wasm);
+  // Winch would go through every other function before it reported one that it cannot compile.
+  if (job.tier == Tier::Quick) {
+    throw_if(bridge::wherry_validate(engine.capi(), bridge::lend(wasm)), Code::InvalidArgument, operation);
+  }
 
-  ByteVector code;
   if (shape.component) {
     wasmtime_component_t* raw = nullptr;
     throw_if(wasmtime_component_new(engine.capi(), wasm.data(), wasm.size(), &raw), Code::InvalidArgument, operation);
-    const wasmtime::component::Component component(raw);
     shape.resources = bridge::wherry_resources(raw);
-    throw_if(wasmtime_component_serialize(raw, code.out()), Code::Internal, operation);
+    write_component(job, wasmtime::component::Component(raw));
   } else {
     wasmtime_module_t* raw = nullptr;
     throw_if(wasmtime_module_new(engine.capi(), wasm.data(), wasm.size(), &raw), Code::InvalidArgument, operation);
-    const wasmtime::Module module(raw);
-    throw_if(wasmtime_module_serialize(raw, code.out()), Code::Internal, operation);
+    write_module(job, wasmtime::Module(raw));
   }
-  job.write(code.bytes());
   const ShapeTrailer trailer = trailer_of(shape);
   job.write({reinterpret_cast<const std::uint8_t*>(trailer.data()), sizeof trailer});
 }

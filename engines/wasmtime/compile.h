@@ -6,7 +6,7 @@
 namespace wherry {
 
 // Changes whenever the same input would be compiled to other code, or stored differently.
-inline constexpr const char* kCompiledFormat = "3";
+inline constexpr const char* kCompiledFormat = "4";
 
 void compile_guest(const CompileJob& job);
 

@@ -1,6 +1,7 @@
 // Runs a component with WASI 0.2 and 0.3: as a command, as one function, or as an HTTP handler.
 #include <wasmtime/component/component.hh>
 
+#include "blob_folder.h"
 #include "capacity.h"
 #include "config.h"
 #include "entry.h"
@@ -10,6 +11,7 @@
 #include "lend.h"
 #include "program.h"
 #include "server.h"
+#include "stack.h"
 #include "tables.h"
 #include "wherry/system.h"
 
@@ -42,30 +44,38 @@ std::vector<bridge::Variable> variables_of(const RuntimeContext& context) {
   return variables;
 }
 
+Component map_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape,
+                        const bridge::Pool* pool) {
+  wasmtime::Engine engine = make_runtime_engine(context, shape, pool);
+  return value_of(Component::deserialize_file(engine, compiled.path()), Code::DataLoss, kLoading);
+}
+
+bridge::EntrySpec spec_of(const Entry& entry) {
+  return {entry.kind, lend_text(entry.function.interface), lend_text(entry.function.name)};
+}
+
 class LoadedComponent final : public LoadedGuest {
  public:
   LoadedComponent(const RuntimeContext& context, const Blob& compiled, const Shape& shape, bool scans_pagemap)
       : shape_(shape), network_(context.options()) {
-    const auto load = [&](const bridge::Pool* pool) {
-      wasmtime::Engine engine = make_runtime_engine(context.options(), shape.outline, pool);
-      component_ = value_of(Component::deserialize_file(engine, compiled.path()), Code::DataLoss, kLoading);
-    };
     if (shape.outline.handler && context.entrypoint().func == kDefaultFunc) {
       capacity_ = plan_capacity(context.options(), context.limits(), shape, this_machine(scans_pagemap));
+      if (context.later_code()) blob_folder_ = std::make_shared<BlobFolder>();
       try {
-        load(&capacity_->pool);
+        component_ = map_component(context, compiled, shape, &capacity_->pool);
         return;
       } catch (const Error& error) {
         why_no_pool_ = error.what();
       }
     }
-    load(nullptr);
+    component_ = map_component(context, compiled, shape, nullptr);
   }
 
   Outcome run(const RuntimeContext& context) override {
     const Entry entry = choose_entry(functions_of(component_), context.entrypoint().func);
     const bridge::LinkedComponent* linked = link(context, entry);
-    if (entry.kind != bridge::EntryKind::Function) return serve(context, linked);
+    component_ = Component(nullptr);  // The bridge alone holds it now, and so can let it go.
+    if (entry.kind != bridge::EntryKind::Function) return serve(context, entry, linked);
 
     std::int32_t code = 0;
     if (wasmtime_error_t* trap = bridge::wherry_run(linked, &code)) return Trap{wasmtime::Error(trap).message()};
@@ -90,15 +100,18 @@ class LoadedComponent final : public LoadedGuest {
         .bodies = kBodyBuffers,
         .exit = [](std::uint8_t code) noexcept { end_guest(Exit{code}); },
     };
+    const bridge::EntrySpec spec = spec_of(entry);
+    const bridge::LinkedComponent* linked = nullptr;
+    throw_if(bridge::wherry_link(component_.capi(), lend(interfaces(context)), &spec, &guest, &linked),
+             Code::InvalidArgument, "link the component");
+    return linked;
+  }
+
+  std::vector<bridge::Interface> interfaces(const RuntimeContext& context) const {
     // Wasmtime's lookups know no policy, and abort if they cannot start a thread.
     const bool needs_own_lookups = network_.restricted() || !has_spare_thread(context);
-    const std::vector<bridge::Interface> interfaces = interfaces_for(
+    return interfaces_for(
         {.concurrent = shape_.outline.concurrent, .restricted = needs_own_lookups, .served = capacity_.has_value()});
-    const bridge::EntrySpec spec{entry.kind, lend_text(entry.function.interface), lend_text(entry.function.name)};
-    const bridge::LinkedComponent* linked = nullptr;
-    throw_if(bridge::wherry_link(component_.capi(), lend(interfaces), &spec, &guest, &linked), Code::InvalidArgument,
-             "link the component");
-    return linked;
   }
 
   // A command has a thread for its guest, and one for its sockets and timers.
@@ -106,21 +119,38 @@ class LoadedComponent final : public LoadedGuest {
     return capacity_ ? capacity_->has_spare_thread : context.limits().threads.value_or(UINT64_MAX) > 2;
   }
 
-  Exit serve(const RuntimeContext& context, const bridge::LinkedComponent* handler) {
+  Exit serve(const RuntimeContext& context, const Entry& entry, const bridge::LinkedComponent* handler) {
     if (!capacity_) throw Error(Code::DataLoss, "serve HTTP: the code was not compiled as a handler");
     if (why_no_pool_) {
       tell_user("warning: serving without an instance pool: " + *why_no_pool_);
       std::uint32_t& instances = capacity_->admission.instances;
-      instances = addressable_instances(context.options(), shape_, instances);
+      instances = addressable_instances(options_for(shape_.tier, context), shape_, instances);
     }
-    serve_http(context, handler, *capacity_);
+    serve_http(context, handler, *capacity_, blob_folder_ ? code_replacer(context, entry, handler) : nullptr);
     return {};
+  }
+
+  // The other code gets an engine and a pool of its own, since an engine loads only one compiler's code.
+  CodeReplacer code_replacer(const RuntimeContext& context, const Entry& entry,
+                             const bridge::LinkedComponent* handler) {
+    const bridge::Pool* const pool = why_no_pool_ ? nullptr : &capacity_->pool;
+    return [this, &context, entry, handler, pool, folder = std::move(blob_folder_)](const Blob& compiled) {
+      const Shape shape = shape_of(compiled);
+      if (shape.outline != shape_.outline)
+        throw Error(Code::DataLoss, kLoading + std::string(": it is another guest's"));
+      Component component(nullptr);
+      folder->work_in([&] { component = map_component(context, compiled, shape, pool); });
+      const bridge::EntrySpec spec = spec_of(entry);
+      throw_if(bridge::wherry_replace_code(handler, component.capi(), lend(interfaces(context)), &spec),
+               Code::InvalidArgument, "link the component");
+    };
   }
 
   Shape shape_;
   Component component_{nullptr};
   std::optional<Capacity> capacity_;  // If it is to be served.
   std::optional<std::string> why_no_pool_;
+  std::shared_ptr<BlobFolder> blob_folder_;  // If it is to be served, and better code is to come.
 
   // What the bridge's tables lead to.
   NetworkPolicy network_;

@@ -5,14 +5,17 @@
 
 #include "bridge.h"
 #include "shape.h"
-#include "wherry/options.h"
+#include "wherry/engine.h"
 
 namespace wherry {
 
-// A module has the empty outline.
-wasmtime::Config make_config(const Options& options, Outline outline);
+// Whether Wasmtime fully supports Winch, its quick compiler, on this CPU.
+bool has_quick_tier();
+
+// An engine that compiles `wasm`. Of the shape it needs the outline and the tier.
+wasmtime::Engine make_compiling_engine(const Options& options, const Shape& shape, Bytes wasm);
 
 // An engine for compiled code. `pool` may be null.
-wasmtime::Engine make_runtime_engine(const Options& options, Outline outline, const bridge::Pool* pool);
+wasmtime::Engine make_runtime_engine(const RuntimeContext& context, const Shape& shape, const bridge::Pool* pool);
 
 }  // namespace wherry

@@ -1,6 +1,7 @@
 // containerd-shim-wasmtime-v1
 #include "../shipped_options.h"
 #include "compile.h"
+#include "config.h"
 #include "entry.h"
 #include "interfaces.h"
 #include "pagemap.h"
@@ -23,7 +24,7 @@ class Wasmtime final : public Engine {
     return {.name = "wasmtime",
             .version = WHERRY_WASMTIME_VERSION,
             .runs_components = true,
-            .compilation = Compilation::Required,
+            .compilation = has_quick_tier() ? Compilation::Tiered : Compilation::Required,
             .enforces = {.preopens = true, .network = true, .allowed_hosts = true},
             .imports = provided_imports(),
             .options = http::options(),
@@ -47,8 +48,8 @@ class Wasmtime final : public Engine {
     const std::optional<Blob>& compiled = context.compiled();
     if (!compiled) throw Error(Code::Internal, "Wasmtime was given no compiled code");
     const Shape shape = shape_of(*compiled);
-    guest_ =
-        shape.component ? load_component(context, *compiled, shape, scans_pagemap_) : load_module(context, *compiled);
+    guest_ = shape.component ? load_component(context, *compiled, shape, scans_pagemap_)
+                             : load_module(context, *compiled, shape);
   }
 
   Outcome run(const RuntimeContext& context) override { return guest_->run(context); }

@@ -9,6 +9,7 @@
 #include "config.h"
 #include "errors.h"
 #include "program.h"
+#include "stack.h"
 
 namespace wherry {
 namespace {
@@ -65,11 +66,11 @@ wasm_trap_t* call_wasi(void* data, wasmtime_caller_t* caller, wasmtime_val_raw_t
 
 class LoadedModule final : public LoadedGuest, private CoreModule {
  public:
-  LoadedModule(wasmtime::Engine engine, const Blob& compiled)
-      : module_(map_module(engine, compiled)), linker_(engine), store_(engine) {}
+  LoadedModule(wasmtime::Engine engine, const Blob& compiled, Tier tier)
+      : tier_(tier), module_(map_module(engine, compiled)), linker_(engine), store_(engine) {}
 
   Outcome run(const RuntimeContext& context) override {
-    return on_guest_stack(context.options(), [&] { return run_module(*this, context); });
+    return on_guest_stack(options_for(tier_, context), [&] { return run_module(*this, context); });
   }
 
  private:
@@ -114,6 +115,7 @@ class LoadedModule final : public LoadedGuest, private CoreModule {
              Code::Internal, "link WASI");
   }
 
+  Tier tier_;
   wasmtime::Module module_;
   wasmtime::Linker linker_;
   wasmtime::Store store_;
@@ -124,8 +126,8 @@ class LoadedModule final : public LoadedGuest, private CoreModule {
 
 }  // namespace
 
-std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled) {
-  return std::make_unique<LoadedModule>(make_runtime_engine(context.options(), {}, nullptr), compiled);
+std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled, const Shape& shape) {
+  return std::make_unique<LoadedModule>(make_runtime_engine(context, shape, nullptr), compiled, shape.tier);
 }
 
 }  // namespace wherry

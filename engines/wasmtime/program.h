@@ -19,7 +19,7 @@ class LoadedGuest {
 };
 
 // These map the cache's file, so replicas share its code, and memories start as copy-on-write views of it.
-std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled);
+std::unique_ptr<LoadedGuest> load_module(const RuntimeContext& context, const Blob& compiled, const Shape& shape);
 std::unique_ptr<LoadedGuest> load_component(const RuntimeContext& context, const Blob& compiled, const Shape& shape,
                                             bool scans_pagemap);
 

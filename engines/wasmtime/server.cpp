@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "change_over.h"
 #include "errors.h"
 #include "listener.h"
 #include "output_buffer.h"
@@ -14,8 +15,31 @@
 #include "wherry/system.h"
 
 namespace wherry {
+namespace {
 
-void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* handler, const Capacity& capacity) {
+// The server's own threads are planned for three quarters of the pids limit, and a few more.
+bool leaves_thread_unplanned(const Limits& limits) { return limits.threads.value_or(UINT64_MAX) >= 32; }
+
+ChangeOver* new_change_over(const RuntimeContext& context, const bridge::LinkedComponent* handler, Admission& admission,
+                            CodeReplacer replace_code, std::function<void(const std::string&)> write_line) {
+  const std::optional<LaterCode>& later = context.later_code();
+  if (!later || !replace_code) return nullptr;
+  ChangeOver::Server server{
+      .adopt =
+          [&admission, replace = std::move(replace_code)](const Blob& compiled) {
+            replace(compiled);
+            admission.drop_idle_instances();
+          },
+      .release_old_code = [handler] { return bridge::wherry_release_replaced_code(handler); },
+      .write_line = std::move(write_line),
+  };
+  return new ChangeOver(*later, std::move(server), leaves_thread_unplanned(context.limits()));
+}
+
+}  // namespace
+
+void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* handler, const Capacity& capacity,
+                CodeReplacer replace_code) {
   // Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
   ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
@@ -27,9 +51,11 @@ void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* ha
   static auto* const errors = new OutputBuffer(STDERR_FILENO);
   const auto write_line = [](const std::string& line) { errors->write_line(line); };
   static auto* const log = new RequestLog(write_line);
+  static auto* const change_over = new_change_over(context, handler, *admission, std::move(replace_code), write_line);
   const bridge::ServerSpec spec{
       .settings = capacity.server,
       .admission = table_of(*admission),
+      .change_over = table_of(change_over),
       .clocks = table_of(timeouts),
       .log = table_of(*log),
       .output = table_of(*output),

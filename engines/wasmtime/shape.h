@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "bridge.h"
-#include "wherry/blob.h"
+#include "wherry/engine.h"
 
 namespace wherry {
 
@@ -14,16 +14,19 @@ inline constexpr const char* kLoading = "load the compiled code";
 struct Outline {
   bool handler = false;     // It exports a wasi:http handler.
   bool concurrent = false;  // It uses WASI 0.3 or the component model's async features.
+
+  bool operator==(const Outline&) const = default;
 };
 
 struct Shape {
   bool component = false;
   Outline outline{};
   bridge::Resources resources{};
+  Tier tier = Tier::Optimised;
 };
 
 // It follows Wasmtime's own format in the compiled file.
-using ShapeTrailer = std::array<std::uint64_t, 7>;
+using ShapeTrailer = std::array<std::uint64_t, 8>;
 
 ShapeTrailer trailer_of(const Shape& shape);
 

@@ -92,6 +92,10 @@ bridge::AdmissionTable table_of(Admission& admission) {
           .is_busy = call<&Admission::is_busy>};
 }
 
+bridge::ChangeOverTable table_of(ChangeOver* change_over) {
+  return {.object = change_over, .step = call<&ChangeOver::step>, .interval = count_of(ChangeOver::kInterval)};
+}
+
 bridge::ClockTable table_of(ConnectionTimeouts& timeouts) {
   const auto open = [](Object object) noexcept -> Object {
     return std::make_unique<ConnectionClock>(*static_cast<ConnectionTimeouts*>(object)).release();

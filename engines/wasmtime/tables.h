@@ -4,6 +4,7 @@
 
 #include "admission.h"
 #include "bridge.h"
+#include "change_over.h"
 #include "component_files.h"
 #include "connection_clock.h"
 #include "output_buffer.h"
@@ -15,6 +16,7 @@ namespace wherry {
 bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere);
 bridge::NetworkTable table_of(NetworkPolicy& policy, bool has_spare_thread);
 bridge::AdmissionTable table_of(Admission& admission);
+bridge::ChangeOverTable table_of(ChangeOver* change_over);  // It may be null.
 bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
 bridge::LogTable table_of(RequestLog& log);
 bridge::OutputTable table_of(OutputBuffer& buffer);

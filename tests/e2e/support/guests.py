@@ -55,9 +55,13 @@ def _sized(content: bytes, count: int | None = None) -> bytes:
     return bytes((number >> shift) & 0x7F | (0x80 if shift < 28 else 0) for shift in range(0, 35, 7)) + content
 
 
+def section(number: int, content: bytes) -> bytes:
+    return bytes([number]) + _sized(content)
+
+
 def padded(module: Path, padding: bytes) -> bytes:
     """The module with a custom section added."""
-    return module.read_bytes() + b"\0" + _sized(_sized(b"padding") + padding)
+    return module.read_bytes() + section(0, _sized(b"padding") + padding)
 
 
 def unique(module: Path, salt: str) -> bytes:
@@ -77,4 +81,4 @@ def laborious(functions: int) -> bytes:
         7: b"\2\6_start\0\0\6memory\2\0",
         10: _sized(bodies, functions + 1),
     }
-    return b"\0asm\1\0\0\0" + b"".join(bytes([number]) + _sized(body) for number, body in sections.items())
+    return b"\0asm\1\0\0\0" + b"".join(section(number, body) for number, body in sections.items())

@@ -6,6 +6,7 @@ set(decisions admission capacity composition connection_clock entry interfaces m
 list(APPEND decisions access_log http_span metrics metrics_endpoint span_queue telemetry)
 list(APPEND decisions http2_frames output_buffer probes)
 list(APPEND decisions connection_pool outgoing_call)
+list(APPEND decisions change_over)
 list(TRANSFORM decisions REPLACE .+ ${engine}/\\0.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

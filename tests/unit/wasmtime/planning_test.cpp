@@ -99,6 +99,7 @@ TEST(Shape, IsNotTrusted) {
   EXPECT_REFUSED(shape_of(blob_of("short")), "truncated");
   EXPECT_REFUSED(read_back({2}), "damaged");
   EXPECT_REFUSED(read_back({0, 1}), "damaged");
+  EXPECT_REFUSED(read_back({0, 0, 0, 0, 0, 0, 0, 2}), "damaged");
 
   constexpr std::uint64_t kAll = UINT64_MAX;
   const Shape huge = read_back({1, 1, 1, kAll, kAll, kAll, kAll});

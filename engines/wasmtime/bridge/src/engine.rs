@@ -2,7 +2,7 @@
 
 use crate::ffi::{Status, status};
 use std::os::fd::{BorrowedFd, RawFd};
-use wasmtime::{Config, Enabled, Engine, Module, PoolingAllocationConfig, WasmBacktraceDetails};
+use wasmtime::{Config, Enabled, Engine, Module, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures};
 
 /// Slots that are reserved once and recycled between instances. Resetting part of a slot by hand spares page faults.
 #[repr(C)]
@@ -42,19 +42,38 @@ pub extern "C" fn wherry_keep_source_lines(config: &mut Config) {
     config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
 }
 
-/// An engine that loads compiled code and has no compiler, which makes it quicker to create. Unlike
-/// wasm_engine_new_with_config, it does not abort on failure. `pool` may be null.
+/// Only native profilers read them. Backtraces have the guest's own names.
 #[unsafe(no_mangle)]
-pub extern "C" fn wherry_runtime_engine_new(
-    config: &mut Config,
-    pool: Option<&Pool>,
-    engine: &mut *mut Engine,
-) -> Status {
+pub extern "C" fn wherry_omit_symbols(config: &mut Config) {
+    config.debug_symbols(false);
+}
+
+/// Leaves of the reference types proposal only its encoding of `call_indirect`, which LLVM emits by default.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_refuse_references(config: &mut Config) {
+    config.wasm_reference_types(false).wasm_features(WasmFeatures::CALL_INDIRECT_OVERLONG, true);
+}
+
+/// A memory's initial image may be this large even if it is mostly zeros. Beyond that, each instance copies the data.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_allow_sparse_images(config: &mut Config, bytes: u64) {
+    config.memory_guaranteed_dense_image_size(bytes);
+}
+
+/// Without a compiler an engine is quicker to create, and loads only Cranelift's code.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_omit_compiler(config: &mut Config) {
+    config.enable_compiler(false);
+}
+
+/// Unlike wasm_engine_new_with_config, it does not abort on failure. `pool` may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_engine_new(config: &mut Config, pool: Option<&Pool>, engine: &mut *mut Engine) -> Status {
     if let Some(pool) = pool {
         pool.apply(config);
     }
     status(|| {
-        *engine = Box::into_raw(Box::new(Engine::new(config.enable_compiler(false))?));
+        *engine = Box::into_raw(Box::new(Engine::new(config)?));
         Ok(())
     })
 }

@@ -3,23 +3,21 @@
 //! An instance serves one request at a time. So a trap or a spin touches no other request, and dropping the instance
 //! is the way to stop one.
 
+use super::state::ServerSpec;
 use super::ticker::Ticker;
 use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn};
 use crate::ffi::Object;
-use crate::guest::Guest;
 use crate::host::Host;
-use crate::linked::{Entry, LinkedComponent};
-use crate::pool::engine_of;
+use crate::linked::{Code, Entry, LinkedComponent};
 use futures::channel::oneshot;
 use http_body_util::BodyExt;
 use std::future::{pending, poll_fn};
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
-use wasmtime::{Engine, Result, Store, UpdateDeadline, bail};
+use wasmtime::{Result, Store, UpdateDeadline, bail};
 use wasmtime_wasi_http::WasiHttpView;
-use wasmtime_wasi_http::handler::{Prepared, Proxy, ProxyPre, Request, Response};
+use wasmtime_wasi_http::handler::{Prepared, Proxy, Request, Response};
 use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
 
 pub type Responder = oneshot::Sender<Result<Response>>;
@@ -28,6 +26,7 @@ pub type Responder = oneshot::Sender<Result<Response>>;
 struct Instance {
     store: Store<Host>,
     proxy: Option<Proxy>,
+    code: Arc<Code>,
     account: Account,
 }
 
@@ -52,34 +51,24 @@ pub struct Lease {
 }
 
 pub struct Instances {
-    guest: &'static Guest,
-    engine: &'static Engine,
-    handler: &'static ProxyPre<Host>,
+    linked: &'static LinkedComponent,
     admission: &'static AdmissionTable,
     sweeper: Signal,
     ticker: Ticker,
 }
 
 impl Instances {
-    pub fn new(linked: &'static LinkedComponent, admission: &'static AdmissionTable, slice: Duration) -> Result<Self> {
-        let Entry::Handler(handler) = &linked.entry else { bail!("the component is not a handler") };
-        let ticker = Ticker::start(engine_of(linked).clone(), slice, admission)?;
-        Ok(Self {
-            guest: linked.guest,
-            engine: engine_of(linked),
-            handler,
-            admission,
-            sweeper: Signal::default(),
-            ticker,
-        })
+    pub fn new(linked: &'static LinkedComponent, spec: &'static ServerSpec) -> Result<Self> {
+        let ticker = Ticker::start(linked, spec.settings.time_slice.get(), &spec.admission, &spec.change_over)?;
+        Ok(Self { linked, admission: &spec.admission, sweeper: Signal::default(), ticker })
     }
 
     /// `probe` is the peer of a request that is kubelet's probe.
     pub async fn lease(&self, request_id: u64, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
         let (turn, admitted, limiter) = self.admission.admit(probe).await?;
-        let mut wasi = self.guest.request_wasi(request_id);
+        let mut wasi = self.linked.guest.request_wasi(request_id);
         let mut instance = match admitted {
-            Admitted::Fresh(account) => self.create(Host::new(self.guest, wasi), account),
+            Admitted::Fresh(account) => self.create(Host::new(self.linked.guest, wasi), account),
             Admitted::Idle(instance) => {
                 let mut instance = Instance::take_back(instance);
                 std::mem::swap(instance.store.data_mut().wasi.cli(), wasi.cli());
@@ -94,13 +83,14 @@ impl Instances {
     }
 
     fn create(&self, host: Host, account: Account) -> Box<Instance> {
-        let mut store = Store::new(self.engine, host);
+        let code = self.linked.latest_code();
+        let mut store = Store::new(code.engine(), host);
         store.epoch_deadline_callback(|store| {
             store.data().limiter.iter().for_each(Limiter::note_preemption);
             // Tokio's own yield lets the thread look at its sockets before it comes back.
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
-        Box::new(Instance { store, proxy: None, account })
+        Box::new(Instance { store, proxy: None, code, account })
     }
 
     /// Runs the guest until it has nothing left to do for this request, which may be long after it responded. If the
@@ -109,18 +99,21 @@ impl Instances {
         self.ticker.wake();
         lease.turn.run(pin!(self.handle(&mut lease.instance, request, responder))).await?;
         lease.instance.store.data_mut().limiter = None;
-        lease.instance.offer_for_reuse();
+        if Arc::ptr_eq(&lease.instance.code, &self.linked.latest_code()) {
+            lease.instance.offer_for_reuse();
+        }
         Ok(())
     }
 
     async fn handle(&self, instance: &mut Instance, request: Request, responder: Responder) -> Result<()> {
-        let Instance { store, proxy, .. } = instance;
+        let Instance { store, proxy, code, .. } = instance;
+        let Entry::Handler(handler) = &code.entry else { bail!("the component is not a handler") };
         // The current epoch may be about to end, and a short request should not lose its place to that.
         store.set_epoch_deadline(2);
         store.data_mut().unfinished = true;
         let proxy = match proxy {
             Some(proxy) => proxy,
-            None => proxy.insert(self.handler.instantiate_async(&mut *store).await?),
+            None => proxy.insert(handler.instantiate_async(&mut *store).await?),
         };
         match &*proxy {
             Proxy::P2(guest) => {

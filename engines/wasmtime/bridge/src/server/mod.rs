@@ -44,7 +44,7 @@ pub extern "C" fn wherry_serve(
         let runtime = Box::leak(Box::new(builder.enable_all().build()?));
         let server = &*Box::leak(Box::new(Server {
             spec,
-            instances: Instances::new(linked, &spec.admission, settings.time_slice.get())?,
+            instances: Instances::new(linked, spec)?,
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));

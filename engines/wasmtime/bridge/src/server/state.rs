@@ -2,6 +2,7 @@
 
 use super::activity::ClockTable;
 use super::instances::Instances;
+use super::ticker::ChangeOverTable;
 use crate::admission::AdmissionTable;
 use crate::ffi::{Milliseconds, Object, Text};
 use crate::output::OutputTable;
@@ -112,6 +113,7 @@ pub enum Phase {
 pub struct ServerSpec {
     pub settings: ServerSettings,
     pub admission: AdmissionTable,
+    pub change_over: ChangeOverTable,
     pub clocks: ClockTable,
     pub log: LogTable,
     pub output: OutputTable,

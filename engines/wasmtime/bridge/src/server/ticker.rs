@@ -1,22 +1,47 @@
 //! Ends an epoch at intervals, which makes running guests yield their threads. It sleeps while there are none.
+//!
+//! It is the one thread that serves no request, so it also takes the steps of a change to optimised code.
 
 use crate::admission::AdmissionTable;
+use crate::ffi::{Milliseconds, Object};
+use crate::linked::LinkedComponent;
 use std::io;
 use std::thread::{self, Thread};
 use std::time::Duration;
-use wasmtime::Engine;
+
+/// The table of ChangeOver. Its object is null if there is none to make.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ChangeOverTable {
+    object: Object,
+    /// Tells whether more steps are due.
+    step: extern "C" fn(Object) -> bool,
+    /// Between them, while the server is idle.
+    interval: Milliseconds,
+}
 
 pub struct Ticker(Thread);
 
 impl Ticker {
-    pub fn start(engine: Engine, slice: Duration, admission: &'static AdmissionTable) -> io::Result<Self> {
+    pub fn start(
+        linked: &'static LinkedComponent,
+        slice: Duration,
+        admission: &'static AdmissionTable,
+        change: &'static ChangeOverTable,
+    ) -> io::Result<Self> {
         let ticking = thread::Builder::new().name("epoch".into()).spawn(move || {
+            let mut is_changing = !change.object.0.is_null();
             loop {
+                is_changing = is_changing && (change.step)(change.object);
                 if !admission.is_busy() {
+                    if is_changing {
+                        thread::park_timeout(change.interval.get());
+                        continue;
+                    }
                     thread::park();
                 }
                 thread::sleep(slice.min(admission.tick()));
-                engine.increment_epoch();
+                linked.codes().iter().for_each(|code| code.engine().increment_epoch());
             }
         });
         Ok(Self(ticking?.thread().clone()))
