@@ -8,8 +8,10 @@ from pathlib import Path
 
 from support import specs
 from support.deps import runtime_name
+from support.tiers import large
 
 ENGINE = os.environ["WHERRY_ENGINE"]
+IS_QUICK = os.environ["WHERRY_TIER"] == "quick"
 
 
 def get_name() -> str:
@@ -39,20 +41,20 @@ def compute_argv(
     if world == "wasi:http/service":
         # The runner reads the port from the first line of stderr. A server that a failed test leaves keeps its own.
         env = env | {"WASMTIME_HTTP_PROXY_SOCKET_ADDR": "127.0.0.1:0"}
-    bundle = Path(tempfile.mkdtemp(dir="/var/lib"))
+    bundle = Path(tempfile.mkdtemp(prefix="bundle", dir="/var/lib"))
     rootfs = bundle / "rootfs"
     # Preview 1's tests want their folder at `/`. The others want `..` to lead out of it, which a root's cannot.
     preopen = "/" if version == "wasm32-wasip1" else "/data"
     if root:
         shutil.copytree(root, rootfs / preopen.lstrip("/"), symlinks=True)
     rootfs.mkdir(exist_ok=True)
-    shutil.copy(test, rootfs)
+    (rootfs / Path(test).name).write_bytes(large(Path(test)) if IS_QUICK else Path(test).read_bytes())
 
     name = Path(test).stem.replace("_", "-")
     changes = {
         "root": {"path": str(rootfs)},
         "process": {"env": [f"{key}={value}" for key, value in env.items()]},
-        "annotations": {"wherry/preopens": preopen if root else ""},
+        "annotations": {"wherry/preopens": preopen if root else "", "wherry/wait_for_compile": str(not IS_QUICK).lower()},
         # The runner's clients and servers are on the host's loopback.
         "linux": {"namespaces": [each for each in specs.namespaces() if each["type"] != "network"]},
     }
