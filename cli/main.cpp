@@ -83,7 +83,8 @@ void add_inspect(CLI::App& tool, NodePaths& paths) {
 
 CLI::App& add_node_command(CLI::App& parent, const std::string& name, const std::string& help, NodePaths& paths) {
   CLI::App& command = *parent.add_subcommand(name, help);
-  command.add_option("-c,--config", paths.config, "containerd's configuration, or k3s's template")->type_name("FILE");
+  command.add_option("-c,--config", paths.config, "containerd's configuration; the running one's by default")
+      ->type_name("FILE");
   return command;
 }
 
@@ -95,10 +96,15 @@ void add_setup(CLI::App& tool, NodePaths& paths) {
   add_edit(with_shim_dir(add_node_command(tool, "install", "Register the shims with containerd", paths), paths),
            install);
   add_edit(add_node_command(tool, "uninstall", "Take out what install added", paths), uninstall);
-  with_shim_dir(add_node_command(tool, "doctor", "Check this node, and give the fix for each fault", paths), paths)
-      .callback([&] {
-        if (!doctor(paths)) throw CLI::RuntimeError(kFailed);
-      });
+  add_node_command(tool, "install-on-node", "Copy Wherry to the node and install it, from the installer's pod", paths)
+      .group("")  // Only the image calls it, so neither the help nor the completions list it.
+      ->callback([&] { install_on_node(paths.config); });
+
+  CLI::App& check = add_node_command(tool, "doctor", "Check this node, and give the fix for each fault", paths);
+  const CLI::Option* run = check.add_flag("--run")->description("Also run a guest with each runtime");
+  with_shim_dir(check, paths).callback([=, &paths] {
+    if (!doctor(paths, run->as<bool>())) throw CLI::RuntimeError(kFailed);
+  });
 }
 
 void add_cache(CLI::App& tool, NodePaths& paths) {
@@ -146,7 +152,9 @@ CommandSummary summarize(const CLI::App& command) {
       summary.flags.push_back(flag);
     }
   }
-  for (const CLI::App* subcommand : command.get_subcommands({})) summary.subcommands.push_back(summarize(*subcommand));
+  for (const CLI::App* subcommand : command.get_subcommands({})) {
+    if (!subcommand->get_group().empty()) summary.subcommands.push_back(summarize(*subcommand));
+  }
   return summary;
 }
 

@@ -5,6 +5,8 @@
 #include "image/engine_fit.h"
 #include "image/objections.h"
 #include "io/terminal.h"
+#include "options/node_options.h"
+#include "sys/fail.h"
 
 namespace wherry::cli {
 namespace {
@@ -124,6 +126,18 @@ void remark_on_unjudged(const std::vector<Shim>& shims, const std::string& shim_
   }
 }
 
+// A shim that refuses its options runs nothing on this node, whatever its engine could.
+void remark_on_options(const std::vector<Shim>& shims) {
+  for (const Shim& shim : shims) {
+    if (!shim.abilities || ::access(options_file_of(shim.engine).c_str(), R_OK) != 0) continue;
+    try {
+      shim.check_options("");
+    } catch (const Error& error) {
+      remark("note: {} runs nothing on this node: {}", shim.engine, std::string_view(error.what()));
+    }
+  }
+}
+
 }  // namespace
 
 void inspect(const std::string& input, const std::string& shim_dir, bool as_json) {
@@ -132,6 +146,7 @@ void inspect(const std::string& input, const std::string& shim_dir, bool as_json
   const Input found = read_input(input);
   const std::vector<Shim> shims = search.get();
   remark_on_unjudged(shims, shim_dir);
+  remark_on_options(shims);
   Json report = found.wasm ? describe_file(*found.wasm, shims) : Json{{"kind", "archive"}};
   for (const Image& image : found.images) report["images"].push_back(describe_image(image, shims));
 

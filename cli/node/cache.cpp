@@ -10,6 +10,7 @@
 #include "io/terminal.h"
 #include "node/commands.h"
 #include "node/compiles.h"
+#include "node/node.h"
 #include "node/runtimes.h"
 #include "oci/json.h"
 #include "options/option_values.h"
@@ -21,10 +22,11 @@ using std::chrono::system_clock;
 
 // The runtimes' folders, and the default one, which `ctr` uses. Opening a Store would create one that is missing.
 std::set<std::string> existing_folders(const NodePaths& paths) {
-  const ContainerdConfig config = ContainerdConfig::load(config_path(paths.config));
+  const ContainerdConfig config = Node::find(paths.config).load();
   std::set<std::string> folders{Options().cache_dir};
-  for (const Runtime& runtime : find_runtimes(config, find_shims(paths.shim_dir))) {
-    folders.insert(options_of(config, runtime.name).cache_dir);
+  const std::vector<Shim> shims = find_shims(paths.shim_dir);
+  for (const Runtime& runtime : with_unregistered(find_runtimes(config, shims), shims)) {
+    folders.insert(options_of(config, runtime).cache_dir);
   }
   std::erase_if(folders, [](const std::string& folder) { return !std::filesystem::exists(folder + "/entries"); });
   return folders;

@@ -17,8 +17,11 @@ struct NodePaths {
 void install(const NodePaths& paths, bool dry_run);
 void uninstall(const NodePaths& paths, bool dry_run);
 
+// For the installer's DaemonSet. `config` is a path on the node.
+void install_on_node(const std::string& config);
+
 // False if it found a fault.
-bool doctor(const NodePaths& paths);
+bool doctor(const NodePaths& paths, bool run_guest);
 
 void list_cache(const NodePaths& paths, bool as_json);
 

@@ -1,15 +1,15 @@
 #include "node/containerd_config.h"
 
 #include <fnmatch.h>
-#include <glob.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <deque>
 #include <filesystem>
 #include <ranges>
 #include <set>
-#include <span>
 
+#include "node/distributions.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 
@@ -23,22 +23,20 @@ constexpr const char* kCriOfVersion1 = "cri";
 constexpr const char* kCriOfVersion2 = "io.containerd.grpc.v1.cri";
 constexpr const char* kCriOfVersion3 = "io.containerd.cri.v1.runtime";
 
-std::vector<std::string> imports_of(const TomlFile& file) {
-  std::vector<std::string> paths;
-  for (const auto& import : file.strings_at({"imports"})) {
-    const std::string path = (fs::path(file.path()).parent_path() / import).lexically_normal();
-    if (path.find('*') == std::string::npos) {
-      paths.push_back(path);
-      continue;
-    }
-    glob_t matches{};
-    if (::glob(path.c_str(), GLOB_PERIOD, nullptr, &matches) == 0) {
-      std::ranges::copy_if(std::span(matches.gl_pathv, matches.gl_pathc), std::back_inserter(paths),
-                           [](const char* match) { return !fs::is_directory(match); });
-    }
-    ::globfree(&matches);
+// containerd's TOML libraries match a key in any case.
+std::string imports_key(const TomlFile& file) {
+  std::string found = "imports";
+  for (const auto& key : file.keys_at({})) {
+    if (::strcasecmp(key.c_str(), "imports") == 0) found = key;
   }
-  return paths;
+  return found;
+}
+
+// What MicroK8s puts in when it renders its template, which lies in $SNAP_DATA/args.
+std::string with_snap_data(std::string entry, const fs::path& file) {
+  constexpr std::string_view variable = "${SNAP_DATA}";
+  if (file.filename() != kMicroK8sTemplate || !entry.starts_with(variable)) return entry;
+  return entry.replace(0, variable.size(), file.parent_path().parent_path());
 }
 
 bool has_runtimes(const TomlFile& file, const char* plugin) {
@@ -58,29 +56,48 @@ std::pair<const TomlFile*, KeyPath> find_setting(const ContainerdConfig& config,
 
 }  // namespace
 
-std::string config_path(const std::string& given) {
-  if (given.ends_with(".tmpl")) return fs::absolute(given).replace_filename("config.toml");
-  if (!given.empty()) return fs::absolute(given).lexically_normal();
-  constexpr const char* k3s = "/var/lib/rancher/k3s/agent/etc/containerd/config.toml";
-  return ::access(k3s, F_OK) == 0 ? k3s : "/etc/containerd/config.toml";
+std::vector<Import> imports_of(const TomlFile& file) {
+  std::vector<Import> imports;
+  for (const auto& entry : file.strings_at({imports_key(file)})) {
+    imports.emplace_back(file.path(), with_snap_data(entry, file.path()));
+  }
+  return imports;
 }
 
-ContainerdConfig ContainerdConfig::load(const std::string& path) {
+ContainerdConfig ContainerdConfig::load(const std::string& path, const std::vector<FileEdit>& planned) {
+  std::vector<std::string> planned_paths;
+  std::ranges::transform(planned, std::back_inserter(planned_paths), &FileEdit::path);
   ContainerdConfig config;
   std::set<fs::path> loaded;
   for (std::deque pending{path}; !pending.empty(); pending.pop_front()) {
     const std::string& next = pending.front();
     if (!loaded.insert(fs::weakly_canonical(next)).second) continue;
-    const auto document = read_if_exists(AT_FDCWD, next);
-    if (!document && next != path)
+    const auto edit =
+        std::ranges::find_if(planned, [&](const FileEdit& each) { return is_same_path(each.path, next); });
+    const auto document = edit == planned.end() ? read_if_exists(AT_FDCWD, next) : edit->document;
+    if (!document && next != path) {
+      if (edit != planned.end()) continue;
       fail(Code::NotFound, "containerd's configuration imports {}, which is missing", next);
-    std::ranges::copy(imports_of(config.files.emplace_back(next, document.value_or(""))), std::back_inserter(pending));
+    }
+    for (const Import& import : imports_of(config.files.emplace_back(next, document.value_or("")))) {
+      std::ranges::copy(import.files(planned_paths), std::back_inserter(pending));
+    }
   }
   if (config.version() > kNewestVersion) {
     fail(Code::Unimplemented, "{} has version {}, and this tool knows only 1 to {}", path, config.version(),
          kNewestVersion);
   }
   return config;
+}
+
+std::vector<Import> ContainerdConfig::imports() const {
+  std::vector<Import> all;
+  for (const TomlFile& file : files) std::ranges::copy(imports_of(file), std::back_inserter(all));
+  return all;
+}
+
+bool ContainerdConfig::would_import(const std::string& path) const {
+  return std::ranges::any_of(imports(), [&](const Import& import) { return import.covers(path); });
 }
 
 int ContainerdConfig::version() const {
@@ -99,12 +116,13 @@ bool ContainerdConfig::cri_is_disabled() const {
 }
 
 std::string ContainerdConfig::socket() const {
+  if (daemon && !daemon->address.empty()) return daemon->address;
   for (const TomlFile& file : files | std::views::reverse) {
     for (const KeyPath& table : {KeyPath{"plugins", "io.containerd.server.v1.grpc"}, KeyPath{"grpc"}}) {
       if (auto address = file.string_at(table / "address").value_or(""); !address.empty()) return address;
     }
   }
-  return "/run/containerd/containerd.sock";
+  return usual_socket;
 }
 
 // containerd 2 also takes a newer name in an older file, and that then displaces the runtimes under the older name.
@@ -132,6 +150,10 @@ std::string ContainerdConfig::runtime_string(const std::string& runtime, const K
 std::vector<std::string> ContainerdConfig::runtime_strings(const std::string& runtime, const std::string& key) const {
   const auto [file, path] = find_setting(*this, runtime, {key});
   return file == nullptr ? std::vector<std::string>() : file->strings_at(path);
+}
+
+bool ContainerdConfig::has_options(const std::string& runtime) const {
+  return find_setting(*this, runtime, {"options"}).first != nullptr;
 }
 
 std::string ContainerdConfig::runtime_options(const std::string& runtime) const {

@@ -8,11 +8,14 @@
 #include <set>
 
 #include "cache/store.h"
-#include "io/program_output.h"
 #include "io/terminal.h"
 #include "node/commands.h"
-#include "node/k3s.h"
+#include "node/compiles.h"
+#include "node/containerd_program.h"
+#include "node/node.h"
 #include "node/runtimes.h"
+#include "node/trial.h"
+#include "options/node_options.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/process.h"
@@ -22,52 +25,45 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Version = std::vector<unsigned>;
-
 constexpr std::uint64_t kLowDiskSpace = std::uint64_t{256} << 20;
-constexpr const char* kReinstall = "run `wherry install`, then restart containerd";
 
-// The numbers that lead a text such as `v1.7.24~ds1` or `6.1.0-18-amd64`.
-Version parse_version(std::string_view version) {
-  if (version.starts_with('v')) version.remove_prefix(1);
-  Version numbers;
-  for (const auto part : split(version.substr(0, version.find_first_not_of("0123456789.")), '.')) {
-    numbers.push_back(parse_number<unsigned>(part).value_or(0));
-  }
-  return numbers;
-}
-
-// A shim with options that containerd will give it.
+// A shim with the options that it will have.
 struct Setup {
-  std::string runtime;  // Empty for a shim that no runtime runs, as `ctr` may.
-  Shim shim;
-  std::string toml;
+  Runtime runtime;
+  std::string table;
   Options options;
+
+  std::string name() const { return runtime.name.empty() ? runtime.shim.engine : runtime.name; }
 };
 
 class Doctor {
  public:
-  explicit Doctor(const NodePaths& paths) : paths_(paths), config_path_(config_path(paths.config)) {}
+  explicit Doctor(const NodePaths& paths) : paths_(paths), node_(Node::find(paths.config)) {}
 
-  bool examine() {
+  bool examine(bool run_guest) {
     attempt("kernel", "run this on the node itself", [&] { check_kernel(); });
     attempt("cgroups", "mount the cgroups at /sys/fs/cgroup", [&] { check_cgroups(); });
     attempt("containerd", "install containerd 1.7.7 or later, and put it on the PATH", [&] { check_containerd(); });
     attempt("shim", "install the shims, or name their folder with --shim-dir", [&] { check_shims(); });
     attempt("config", "correct the file, or name the right one with --config", [&] { check_config(); });
-    for (const Shim& shim : shims_) {
-      const auto runs_it = [&](const Setup& setup) { return setup.shim.engine == shim.engine; };
-      if (std::ranges::none_of(setups_, runs_it)) setups_.push_back({"", shim, "", Options()});
+    const std::vector<Runtime> runtimes = with_unregistered(runtimes_, shims_);
+    attempt("options", "let root read the folder", [&] { check_options_files(runtimes); });
+    for (const Runtime& runtime : runtimes) {
+      attempt("runtime", "correct its options", [&] { check_runtime(runtime); });
     }
     for (const Setup& setup : setups_) check_native(setup);
     for (const Setup& setup : setups_) {
-      if (setup.shim.abilities && !setup.shim.abilities->compiles) continue;
+      if (setup.runtime.shim.abilities && !setup.runtime.shim.abilities->compiles) continue;
       attempt("cache", "let root own it and nobody else write to it, or set cache_dir",
               [&] { check_cache(setup.options); });
     }
+    attempt("compile", "let root read /run/wherry", [&] { pass_on(diagnose_compiles()); });
     for (const Setup& setup : setups_) {
-      attempt("engine", text("install the {} shim and its libraries again", setup.shim.engine),
+      attempt("engine", text("install the {} shim and its libraries again", setup.runtime.shim.engine),
               [&] { check_engine(setup); });
+    }
+    for (const Setup& setup : setups_) {
+      if (run_guest) attempt("run", "look for the shim's lines in containerd's log", [&] { check_guest(setup); });
     }
     say("{}", faults_ == 0 ? "This node can run Wasm." : text("Found {} fault{}.", faults_, faults_ == 1 ? "" : "s"));
     return faults_ == 0;
@@ -98,12 +94,6 @@ class Doctor {
     }
   }
 
-  // k3s brings its own containerd and runc.
-  std::optional<std::string> find_program(const std::string& name) const {
-    const auto bundled = find_executable(fs::path("/var/lib/rancher/k3s/data/current/bin") / name);
-    return is_k3s(paths_.config) && bundled ? bundled : find_executable(name);
-  }
-
   void check_kernel() {
     utsname system{};
     check(::uname(&system), "read the kernel's version");
@@ -132,12 +122,9 @@ class Doctor {
   }
 
   void check_containerd() {
-    const auto program = find_program("containerd");
-    if (!program) fail(Code::NotFound, "containerd is not on the PATH");
-    // It prints its name, its package, its version and its revision.
-    const std::string banner = output_of({*program, "--version"});
-    const auto words = split(trim(banner), ' ');
-    const std::string_view version = words.size() > 2 ? words[2] : "";
+    const auto program = node_.containerd() ? node_.containerd() : node_.find_program("containerd");
+    if (!program) fail(Code::NotFound, "containerd is neither running nor on the PATH");
+    const std::string version = containerd_version(*program);
     if (parse_version(version) < Version{1, 7, 7}) {
       fault("containerd", text("{} is version {}, which is too old", *program, version), "upgrade to 1.7.7 or later");
     } else {
@@ -162,68 +149,133 @@ class Doctor {
   }
 
   void check_config() {
-    const ContainerdConfig files = ContainerdConfig::load(config_path_);
+    const ContainerdConfig files = node_.load();
+    config_ = files;
     // Only containerd knows for sure how its version merges and migrates the files.
-    ContainerdConfig config = files;
-    if (containerd_ && fs::exists(config_path_)) {
-      config.files = {{config_path_, output_of({*containerd_, "--config", config_path_, "config", "dump"})}};
-      ok("config", text("containerd accepts {}", config_path_));
+    if (containerd_ && fs::exists(node_.config)) {
+      config_.files = {dump_config(*containerd_, node_.config)};
+      ok("config", text("containerd accepts {}", node_.config));
     }
     check_daemon(files);
-    if (config.cri_is_disabled()) {
+    if (config_.cri_is_disabled()) {
       return warn("config", "CRI is turned off, so only ctr and its like can run Wasm",
                   "for Kubernetes, take it out of disabled_plugins");
     }
-    const std::vector<Runtime> runtimes = find_runtimes(config, shims_);
-    for (const Shim& shim : shims_) {
-      if (std::ranges::none_of(runtimes, [&](const Runtime& runtime) { return runtime.shim.engine == shim.engine; })) {
-        fault("runtime", text("no runtime runs Wherry's {} shim, so no pod can use it", shim.engine), kReinstall);
-      }
+    runtimes_ = find_runtimes(config_, shims_);
+    for (const Runtime& runtime : with_unregistered(runtimes_, shims_)) {
+      if (!runtime.name.empty()) continue;
+      fault("runtime", text("no runtime runs Wherry's {} shim, so no pod can use it", runtime.shim.engine),
+            reinstall());
     }
-    for (const Runtime& runtime : runtimes) {
-      attempt("runtime", "correct its options", [&] { check_runtime(config, runtime); });
+    // A dump gives every runtime a table of options.
+    for (const Runtime& runtime : runtimes_) {
+      if (files.has_options(runtime.name)) check_table(runtime);
     }
   }
+
+  std::string reinstall() const { return text("run `wherry install`, then restart {}", node_.service()); }
 
   void check_daemon(const ContainerdConfig& config) {
     const std::string socket = config.socket();
     if (!fs::is_socket(socket)) {
-      return fault("containerd", text("it is not running: there is no socket {}", socket), "start containerd");
+      return fault("containerd", text("it is not running: there is no socket {}", socket), "start " + node_.service());
+    }
+    for (const Daemon& other : node_.daemon ? std::vector<Daemon>() : running_containerds()) {
+      warn("config", text("the containerd that is running reads {}, not {}", other.config, node_.config),
+           "leave out --config");
     }
     for (const TomlFile& file : config.files) {
       if (fs::exists(file.path()) && fs::last_write_time(file.path()) > fs::last_write_time(socket)) {
-        warn("config", file.path() + " has changed since containerd started", "restart containerd");
+        warn("config", file.path() + " has changed since containerd started", "restart " + node_.service());
       }
     }
   }
 
-  void check_runtime(const ContainerdConfig& config, const Runtime& runtime) {
-    const Options options = options_of(config, runtime.name);
-    const std::string toml = config.runtime_options(runtime.name);
-    try {
-      if (runtime.shim.abilities) runtime.shim.check_options(toml);
-    } catch (const Error& error) {
-      fail(error.code(), "the runtime {}: {}", runtime.name, error.what());
+  void check_table(const Runtime& runtime) {
+    const bool is_generated =
+        node_.author() == Author::Rancher && !config_.runtime_string(runtime.name, {"options", "BinaryName"}).empty();
+    warn("runtime", text("{} has a table of options, so containerd fails its pods with hostUsers: false", runtime.name),
+         is_generated ? text("{} adds it for a shim on its PATH; keep the shims elsewhere, such as in /opt/wherry/bin",
+                             node_.distribution->name)
+                      : text("move the options to {}, and remove the table", options_file_of(runtime.shim.engine)));
+  }
+
+  // A file that no shim reads looks like limits that are in force.
+  void check_options_files(const std::vector<Runtime>& runtimes) {
+    if (!fs::exists(kOptionsFolder)) return;
+    for (const auto& entry : fs::directory_iterator(kOptionsFolder)) {
+      const std::string path = entry.path();
+      const auto reads_it = [&](const Runtime& runtime) { return options_file_of(runtime.shim.engine) == path; };
+      const auto names_it = [&](const Runtime& runtime) {
+        return config_.runtime_string(runtime.name, {"options", "ConfigPath"}) == path;
+      };
+      if (entry.path().extension() != ".toml" || std::ranges::any_of(runtimes, names_it)) continue;
+      if (std::ranges::none_of(runtimes, reads_it)) {
+        warn("options", "no shim reads " + path, "name it after the engine, as in " + options_file_of(kDefaultEngine));
+      } else if (!entry.exists()) {
+        fault("options", path + " is a link to nothing, so the defaults hold", "correct the link, or remove it");
+      } else if (const auto file = stat_of(open_file(path, O_PATH).get());
+                 file.st_uid != 0 || (file.st_mode & S_IWOTH) != 0) {
+        fault("options", "others than root may write to " + path, "let root own it and nobody else write to it");
+      }
     }
-    setups_.push_back({runtime.name, runtime.shim, toml, options});
-    if (passes_annotations(config.runtime_strings(runtime.name, "pod_annotations"))) {
+  }
+
+  void check_runtime(const Runtime& runtime) {
+    const Options options = options_of(config_, runtime);
+    const std::string table = config_.runtime_options(runtime.name);
+    const Setup setup{runtime, table, options};
+    try {
+      if (runtime.shim.abilities) runtime.shim.check_options(table);
+    } catch (const Error& error) {
+      fail(error.code(), "the runtime {}: {}", setup.name(), error.what());
+    }
+    setups_.push_back(setup);
+    if (const std::string file = options_file_of(runtime.shim.engine); fs::exists(file)) {
+      ok("options", text("the {} shim accepts {}", runtime.shim.engine, file));
+    }
+    if (runtime.name.empty() || !check_lookup(runtime)) return;
+    if (passes_annotations(config_.runtime_strings(runtime.name, "pod_annotations"))) {
       return ok("runtime", text("{} runs {}", runtime.name, runtime.shim.runtime_type()));
     }
     warn("runtime", text("{} drops the pods' {} annotations", runtime.name, kAnnotationPattern),
          text("add \"{}\" to its pod_annotations, as `wherry install` does", kAnnotationPattern));
   }
 
+  // A runtime that has only a type runs whatever the running containerd finds on its own PATH.
+  bool check_lookup(const Runtime& runtime) {
+    const bool by_type = config_.runtime_string(runtime.name, {"runtime_type"}) == runtime.shim.runtime_type() &&
+                         config_.runtime_string(runtime.name, {"runtime_path"}).empty();
+    if (!by_type || !node_.daemon || !node_.daemon->search_path) return true;
+    const auto found = node_.find_program(runtime.shim.file_name());
+    if (found && (runtime.shim.is_at(*found) || shim_at(*found))) return true;
+    fault("runtime",
+          found ? text("{} runs {}, which is not Wherry's", runtime.name, *found)
+                : text("{} cannot start: {} is not on containerd's PATH", runtime.name, runtime.shim.file_name()),
+          text("set its runtime_path to {}", string_text(runtime.shim.path)));
+    return false;
+  }
+
+  void check_guest(const Setup& setup) {
+    try {
+      run_trial(config_, setup.runtime);
+    } catch (const Error& error) {
+      fail(error.code(), "{}: {}", setup.name(), error.what());
+    }
+    ok("run", text("{} ran a guest", setup.name()));
+  }
+
   void check_native(const Setup& setup) {
     const Options& options = setup.options;
     if (!options.allow_native) {
-      if (TomlFile("the options", setup.toml).has({"allow_native"})) return;
-      return warn("native", text("{} limits the network, so it runs no native sidecars", setup.runtime),
+      if (TomlFile("the options", node_options(setup.runtime.shim.engine, setup.table)).has({"allow_native"})) return;
+      return warn("native", text("{} limits the network, so it runs no native sidecars", setup.name()),
                   "set allow_native: true runs them free of those limits, and false keeps refusing them");
     }
     const auto names =
         options.oci_runtime.empty() ? std::vector<std::string>{"crun", "runc"} : std::vector{options.oci_runtime};
     for (const auto& name : names) {
-      if (const auto path = find_program(name)) return ok("native", *path + " can run native containers");
+      if (const auto path = node_.find_program(name)) return ok("native", *path + " can run native containers");
     }
     warn("native", text("found no {}, so native sidecars cannot run", join(names, " or ")),
          "install it, or set oci_runtime to its path");
@@ -241,9 +293,6 @@ class Doctor {
       fault("cache", existing.string() + " is not a folder", "remove it, or set cache_dir");
     } else if ((disk.f_flag & ST_RDONLY) != 0) {
       fault("cache", folder + " is mounted read-only", "mount it without that, or set cache_dir");
-    } else if ((disk.f_flag & ST_NOEXEC) != 0) {
-      warn("cache", folder + " is mounted noexec, so each container holds its own copy of its code",
-           "mount it without that, or set cache_dir");
     } else if (free < kLowDiskSpace) {
       warn("cache", text("{} has only {} free", folder, size_text(free)), "make room, or set cache_dir");
     } else {
@@ -252,11 +301,16 @@ class Doctor {
   }
 
   void check_engine(const Setup& setup) {
-    if (!setup.shim.abilities) {
-      return warn("engine", setup.shim.path + " does not describe itself, so its options and engine go unchecked",
+    if (!setup.runtime.shim.abilities) {
+      return warn("engine",
+                  setup.runtime.shim.path + " does not describe itself, so its options and engine go unchecked",
                   "build it with this release of the library");
     }
-    for (const Finding& finding : setup.shim.diagnose(setup.toml)) {
+    pass_on(setup.runtime.shim.diagnose(setup.table));
+  }
+
+  void pass_on(const std::vector<Finding>& findings) {
+    for (const Finding& finding : findings) {
       if (finding.level == Finding::Level::Ok) ok(finding.subject, finding.text);
       if (finding.level == Finding::Level::Warning) warn(finding.subject, finding.text, finding.remedy);
       if (finding.level == Finding::Level::Fault) fault(finding.subject, finding.text, finding.remedy);
@@ -264,9 +318,11 @@ class Doctor {
   }
 
   const NodePaths& paths_;
-  std::string config_path_;
+  Node node_;
+  ContainerdConfig config_{.files = {}, .usual_socket = node_.distribution->socket, .daemon = node_.daemon};
   std::optional<std::string> containerd_;
   std::vector<Shim> shims_;
+  std::vector<Runtime> runtimes_;
   std::vector<Setup> setups_;
   std::set<std::string> reported_;
   int faults_ = 0;
@@ -274,6 +330,6 @@ class Doctor {
 
 }  // namespace
 
-bool doctor(const NodePaths& paths) { return Doctor(paths).examine(); }
+bool doctor(const NodePaths& paths, bool run_guest) { return Doctor(paths).examine(run_guest); }
 
 }  // namespace wherry::cli

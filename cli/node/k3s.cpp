@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <set>
 
-#include "io/terminal.h"
 #include "node/marked_lines.h"
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -16,73 +15,95 @@ namespace fs = std::filesystem;
 
 constexpr const char* kTemplateOfVersion2 = "config.toml.tmpl";
 constexpr const char* kTemplateOfVersion3 = "config-v3.toml.tmpl";
-constexpr const char* kDropIn = "config-v3.toml.d/wherry.toml";
 constexpr const char* kBaseLine = R"({{ template "base" . }})";
 
-fs::path folder_of(const std::string& given) { return fs::path(config_path(given)).parent_path(); }
+KeyPath runtimes_of_version_2() { return {"plugins", "io.containerd.grpc.v1.cri", "containerd", "runtimes"}; }
 
-bool imports_drop_ins(const TomlFile& rendered) {
-  return rendered.integer_at({"version"}) >= 3 &&
-         std::ranges::any_of(rendered.strings_at({"imports"}),
-                             [](const auto& import) { return import.ends_with("config-v3.toml.d/*.toml"); });
+std::string read_template(const std::string& path) {
+  return read_if_exists(AT_FDCWD, path).value_or(new_file_start() + insert_marked_lines("", 0, {kBaseLine}));
 }
 
-// The one that k3s uses. With containerd 2 it prefers version 3's, and falls back to version 2's.
-fs::path template_path(const TomlFile& rendered, const std::string& given) {
-  if (given.ends_with(".tmpl")) return fs::absolute(given);
-  const fs::path folder = folder_of(given);
-  if (const auto version = rendered.integer_at({"version"})) {
-    return folder / (*version >= 3 ? kTemplateOfVersion3 : kTemplateOfVersion2);
+// The first line that is no comment and that passes the test, as a part of the document.
+template <typename Test>
+std::optional<std::string_view> find_line(std::string_view document, const Test& test) {
+  for (const auto line : split(document.substr(text_start(document)), '\n')) {
+    if (!trim(line).starts_with('#') && test(trim(line))) return line;
   }
-  for (const char* name : {kTemplateOfVersion3, kTemplateOfVersion2}) {
-    if (fs::exists(folder / name)) return folder / name;
-  }
-  fail(Code::FailedPrecondition, "k3s has not written {} yet; start it once, or name its template with --config",
-       rendered.path());
+  return std::nullopt;
 }
 
-// k3s lists the shims on its PATH by itself, and a table that comes twice would stop containerd.
-std::vector<std::string> template_lines(const ContainerdConfig& rendered, const Shim& shim, bool version_3,
-                                        bool lists_found_shims) {
-  const char* plugin = version_3 ? "io.containerd.cri.v1.runtime" : "io.containerd.grpc.v1.cri";
-  std::vector lines{text("[{}]", key_text({"plugins", plugin, "containerd", "runtimes", shim.engine}))};
-  for (const auto& [key, value] : runtime_settings(rendered, shim)) {
-    if (value.find("{{") != std::string::npos) fail(Code::InvalidArgument, "{} cannot stand in a template", value);
-    lines.push_back(text("  {} = {}", key, value));
+bool mentions(std::string_view document, std::string_view part) {
+  return find_line(document, [&](std::string_view line) { return line.find(part) != std::string_view::npos; })
+      .has_value();
+}
+
+std::size_t offset_in(std::string_view document, std::string_view part) { return part.data() - document.data(); }
+
+bool sets_key(std::string_view line, std::string_view key) {
+  return line.starts_with(key) && trim(line.substr(key.size())).starts_with('=');
+}
+
+bool is_header_of(std::string_view line, const KeyPath& table) {
+  try {
+    const TomlFile header("", std::string(line));
+    return line.starts_with('[') && header.has(table) && header.keys_at(table).empty();
+  } catch (const Error&) {
+    return false;
   }
+}
+
+// A runtime's table, from its header to the next header or action. That much of a template is plain TOML.
+std::optional<std::string_view> table_in(std::string_view document, const std::string& runtime) {
+  const KeyPath table = runtimes_of_version_2() / runtime;
+  const auto header = find_line(document, [&](std::string_view line) { return is_header_of(line, table); });
+  if (!header) return std::nullopt;
+  const std::string_view rest = document.substr(offset_in(document, *header));
+  const auto end = find_line(rest.substr(header->size()), [](std::string_view line) {
+    return line.starts_with('[') || line.find("{{") != std::string_view::npos;
+  });
+  return end ? rest.substr(0, offset_in(rest, *end)) : rest;
+}
+
+// False if the template has no such table, or may set one of the keys in a part that is not plain TOML.
+bool add_to_table(std::string& document, const std::string& path, const ContainerdConfig& rendered,
+                  const std::vector<Setting>& settings) {
+  const auto found = table_in(document, settings.front().runtime);
+  if (!found) return false;
+  TomlFile table(path, std::string(*found));
+  for (const Setting& setting : settings) {
+    const KeyPath key = runtimes_of_version_2() / setting.runtime / setting.key;
+    if (table.has(key) || !rendered.files.front().has(key)) {
+      put_setting(table, runtimes_of_version_2(), setting);
+    } else if (!is_in_force(rendered, setting)) {
+      return false;
+    }
+  }
+  document.replace(offset_in(document, *found), found->size(), table.document());
+  return true;
+}
+
+// The base lists the shims on the PATH by itself, and a table that came twice would stop containerd.
+std::vector<std::string> new_table(const std::vector<Setting>& settings, bool lists_found_shims) {
+  const std::string& runtime = settings.front().runtime;
+  std::vector lines{text("[{}]", key_text(runtimes_of_version_2() / runtime))};
+  for (const Setting& setting : settings) lines.push_back(text("  {} = {}", setting.key, setting.value));
   if (lists_found_shims) {
-    lines.insert(lines.begin(), text(R"({{{{ if not (index .ExtraRuntimes "{}").RuntimeType }}}})", shim.engine));
+    lines.insert(lines.begin(), text(R"({{{{ if not (index .ExtraRuntimes "{}").RuntimeType }}}})", runtime));
     lines.emplace_back("{{ end }}");
   }
   return lines;
 }
 
-bool mentions(const std::string& document, std::string_view part) {
-  return std::ranges::any_of(split(document, '\n'), [&](std::string_view line) {
-    return !trim(line).starts_with('#') && line.find(part) != std::string_view::npos;
-  });
-}
-
-FileEdit register_in_template(const ContainerdConfig& rendered, const fs::path& path, const std::vector<Shim>& shims) {
-  std::string document =
-      read_if_exists(AT_FDCWD, path).value_or(new_file_start() + insert_marked_lines("", 0, {kBaseLine}));
-  const bool lists_found_shims = mentions(document, "\"base\"") || mentions(document, ".ExtraRuntimes");
-  for (const Shim& shim : shims) {
-    check_name_is_free(rendered, shim);
-    if (mentions(remove_marked(document), shim.runtime_type())) {
-      remark("note: {} has your own table for {}; for pod annotations it needs pod_annotations = [\"{}\"]",
-             path.string(), shim.engine, kAnnotationPattern);
-    } else if (lists_found_shims && shim.default_path()) {
-      remark(
-          "note: k3s finds {} and registers it without Wherry's pod annotations. For those, upgrade k3s, or keep "
-          "the shims off its PATH and use --shim-dir",
-          *shim.default_path());
-    }
-    if (mentions(document, shim.runtime_type())) continue;
-    const auto lines = template_lines(rendered, shim, path.filename() == kTemplateOfVersion3, lists_found_shims);
-    document = insert_marked_lines(document, document.size(), lines);
-  }
-  return {path, document};
+// Nothing can add to a table of the base, so the pods would run with their annotations dropped.
+void refuse_found_shim(const Node& node, const Shim& shim) {
+  constexpr std::array searched_for{"wasmtime", "wasmedge", "wasmer"};
+  const auto found =
+      node.daemon && node.daemon->search_path ? node.find_program(shim.file_name()) : shim.default_path();
+  if (!found || std::ranges::count(searched_for, shim.engine) == 0) return;
+  fail(Code::FailedPrecondition,
+       "{0} registers {1} by itself, without the pods' annotations, and with containerd 1 nothing can add them; move "
+       "the shims off its PATH, such as to /opt/wherry/bin, and name that folder with --shim-dir, or upgrade {0}",
+       node.distribution->name, *found);
 }
 
 FileEdit unregister_from_template(const std::string& path, const std::string& document) {
@@ -95,31 +116,78 @@ FileEdit unregister_from_template(const std::string& path, const std::string& do
 
 }  // namespace
 
-bool is_k3s(const std::string& given) {
-  return given.ends_with(".tmpl") || config_path(given).ends_with("/agent/etc/containerd/config.toml");
-}
-
-std::vector<FileEdit> register_in_k3s(const ContainerdConfig& rendered, const std::string& given,
-                                      const std::vector<Shim>& shims) {
-  const TomlFile& main = rendered.files.front();
-  if (!given.ends_with(".tmpl") && imports_drop_ins(main)) {
-    return {register_in_drop_in(rendered, folder_of(given) / kDropIn, shims)};
+// With containerd 2, k3s prefers version 3's, and falls back to version 2's.
+RancherTemplate RancherTemplate::of(const Node& node) {
+  const RancherTemplate older{node.beside(kTemplateOfVersion2), 2};
+  const RancherTemplate newer{node.beside(kTemplateOfVersion3), 3};
+  if (node.named.ends_with(".tmpl")) return {node.named, node.named == newer.path ? 3 : 2};
+  if (fs::exists(node.config)) {
+    const int version = node.load().version();
+    if (version < 3) return older;
+    // A whole file of version 3 may have been saved under the older name.
+    return fs::exists(older.path) && !fs::exists(newer.path) ? RancherTemplate{older.path, 3} : newer;
   }
-  return {register_in_template(rendered, template_path(main, given), shims)};
+  if (fs::exists(newer.path)) return newer;
+  if (fs::exists(older.path)) return older;
+  fail(Code::FailedPrecondition, "{} has not written {} yet; start it once, or name its template with --config",
+       node.distribution->name, node.config);
 }
 
-std::vector<FileEdit> unregister_from_k3s(const std::string& given) {
-  const fs::path folder = folder_of(given);
-  std::set<fs::path> templates{folder / kTemplateOfVersion2, folder / kTemplateOfVersion3};
-  if (given.ends_with(".tmpl")) templates.insert(fs::absolute(given));
+FileEdit RancherTemplate::with_import() const {
+  const std::string document = read_template(path);
+  const std::string pattern = drop_in_folder() + "/*.toml";
+  if (mentions(document, pattern)) return {path, document};
+  if (const auto own = find_line(document, [](std::string_view line) { return sets_key(line, "imports"); })) {
+    const std::size_t bracket = document.find('[', offset_in(document, *own));
+    if (bracket == std::string::npos) fail(Code::InvalidArgument, "{}: add \"{}\" to its imports", path, pattern);
+    return {path, insert_marked_element(document, bracket + 1, string_text(pattern))};
+  }
+  // A later release's base has `imports` for this same folder, and a key that came twice would stop containerd. To
+  // TOML the capital makes another key, which containerd reads all the same.
+  const auto first = find_line(document, [](std::string_view line) {
+    return sets_key(line, "version") || line.find("\"base\"") != std::string_view::npos;
+  });
+  const std::size_t offset = first ? offset_in(document, *first) : text_start(document);
+  return {path, insert_marked_lines(document, offset, {"Imports = " + array_text({pattern})})};
+}
+
+FileEdit RancherTemplate::with_runtimes(const Node& node, const ContainerdConfig& rendered,
+                                        const std::vector<Shim>& shims) const {
+  const std::vector<Setting> wanted = wanted_settings(rendered, shims);
+  if (const TomlFile& last = last_with_cri(rendered); &last != &rendered.files.front()) {
+    fail(Code::FailedPrecondition, "containerd 1 takes all its CRI settings from {}; set {} there", last.path(),
+         settings_text(runtimes_of_version_2(), wanted));
+  }
+  std::map<std::string, std::vector<Setting>> by_runtime;
+  for (const Setting& setting : wanted) by_runtime[setting.runtime].push_back(setting);
+
+  std::string document = read_template(path);
+  const bool lists_found_shims = mentions(document, "\"base\"") || mentions(document, ".ExtraRuntimes");
+  for (const auto& [runtime, settings] : by_runtime) {
+    const auto shim = std::ranges::find(shims, runtime, &Shim::engine);
+    if (shim != shims.end() && lists_found_shims) refuse_found_shim(node, *shim);
+    if (add_to_table(document, path, rendered, settings)) continue;
+    if (std::ranges::all_of(settings, [&](const Setting& setting) { return is_in_force(rendered, setting); })) continue;
+    // What the base listed at the last start has BinaryName, and is gone at the next.
+    const bool is_operators = !rendered.runtime_string(runtime, {"runtime_type"}).empty() &&
+                              rendered.runtime_string(runtime, {"options", "BinaryName"}).empty();
+    if (shim == shims.end() || is_operators || table_in(document, runtime)) {
+      fail(Code::FailedPrecondition, "{} makes the runtime {} in a way that cannot be added to; set {}", path, runtime,
+           settings_text(runtimes_of_version_2(), settings));
+    }
+    document = insert_marked_lines(document, document.size(), new_table(settings, lists_found_shims));
+  }
+  return {path, document};
+}
+
+std::vector<FileEdit> unregister_from_templates(const Node& node) {
+  std::set<std::string> templates{node.beside(kTemplateOfVersion2), node.beside(kTemplateOfVersion3)};
+  if (node.named.ends_with(".tmpl")) templates.insert(node.named);
   std::vector<FileEdit> edits;
-  for (const fs::path& path : templates) {
-    if (const auto document = read_if_exists(AT_FDCWD, path))
+  for (const auto& path : templates) {
+    if (const auto document = read_if_exists(AT_FDCWD, path)) {
       edits.push_back(unregister_from_template(path, *document));
-  }
-  if (fs::exists(folder / kDropIn)) {
-    const ContainerdConfig drop_in = ContainerdConfig::load(folder / kDropIn);
-    edits.push_back(unregister_shims(drop_in, drop_in.files.front()));
+    }
   }
   return edits;
 }

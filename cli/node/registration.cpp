@@ -3,53 +3,46 @@
 #include <algorithm>
 #include <filesystem>
 #include <ranges>
-#include <span>
 
 #include "node/marked_lines.h"
+#include "node/runtimes.h"
 #include "sys/fail.h"
-#include "sys/files.h"
 
 namespace wherry::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr const char* kNewFileComment = "# `wherry uninstall` removes this file, unless you add to it.";
 constexpr const char* kRuncType = "io.containerd.runc.v2";
 
-// containerd 2 merges the files key by key. containerd 1, which may be what reads version 2, takes a plugin's whole
-// table from the last file that has one.
-std::span<TomlFile> files_in_force(ContainerdConfig& config) {
-  if (config.version() >= 3) return config.files;
-  for (TomlFile& file : config.files | std::views::reverse) {
-    if (file.has(config.cri_table(file))) return {&file, 1};
+bool is_annotations(const Setting& setting) { return setting.key.ends_with("_annotations"); }
+
+bool was_made_by_install(const std::string& document) { return document.find(kNewFileComment) != std::string::npos; }
+
+void check_name_is_free(const ContainerdConfig& config, const Shim& shim) {
+  const std::string type = config.runtime_string(shim.engine, {"runtime_type"});
+  const std::string path = config.runtime_string(shim.engine, {"runtime_path"});
+  const bool other_type = !type.empty() && type != shim.runtime_type() && !shim.is_at(type);
+  if (other_type || (!path.empty() && !shim.is_at(path))) {
+    fail(Code::AlreadyExists,
+         "containerd already has a runtime {} that runs {}, not {}; remove or rename it in {}, or run `wherry "
+         "uninstall` if it is an earlier install",
+         shim.engine, other_type ? type : path, shim.path, config.files.front().path());
   }
-  return {&config.files.front(), 1};
 }
 
-// The last file with this key of the runtime, or else the last with the runtime, or else the first.
-TomlFile& file_for(const ContainerdConfig& config, std::span<TomlFile> files, const std::string& runtime,
-                   const std::string& key) {
-  for (const bool with_key : {true, false}) {
-    for (TomlFile& file : files | std::views::reverse) {
-      const KeyPath table = config.runtimes_table(file) / runtime;
-      if (file.has(with_key ? table / key : table)) return file;
-    }
-  }
-  return files.front();
+bool is_found_by_type(const ContainerdConfig& config, const Shim& shim) {
+  if (!shim.is_at(shim.default_path().value_or(""))) return false;
+  if (!config.daemon || !config.daemon->search_path) return true;
+  return shim.is_at(find_on_path(*config.daemon->search_path, shim.file_name()).value_or(""));
 }
 
-void register_shim(const ContainerdConfig& config, std::span<TomlFile> files, const Shim& shim) {
-  check_name_is_free(config, shim);
-  for (const auto& [key, value] : runtime_settings(config, shim)) {
-    TomlFile& file = file_for(config, files, shim.engine, key);
-    const KeyPath table = config.runtimes_table(file) / shim.engine;
-    if (!file.has(table / key)) {
-      file.add(table, key, value);
-    } else if (key.ends_with("_annotations")) {
-      if (!passes_annotations(file.strings_at(table / key))) file.add_to_array(table / key, kAnnotationPattern);
-    } else if (file.string_at(table / key) == "") {
-      fail(Code::FailedPrecondition, "{}: {} is empty; remove that line, or set it to {}", file.path(),
-           key_text(table / key), value);
-    }
+void want_annotations(const ContainerdConfig& config, const std::string& runtime, std::vector<Setting>& settings) {
+  for (const char* key : kAnnotationKeys) {
+    std::vector<std::string> patterns = config.runtime_strings(runtime, key);
+    if (!passes_annotations(patterns)) patterns.emplace_back(kAnnotationPattern);
+    settings.push_back({runtime, key, array_text(patterns)});
   }
 }
 
@@ -64,12 +57,111 @@ void refuse_misplaced_runtimes(const ContainerdConfig& config) {
   }
 }
 
+class Registrar {
+ public:
+  Registrar(ContainerdConfig config, const Placement& placement) : config_(std::move(config)), placement_(placement) {}
+
+  std::vector<FileEdit> register_shims(const std::vector<Shim>& shims) {
+    refuse_misplaced_runtimes(config_);
+    start_empty_main();
+    TomlFile& home = placement_.merges_keys ? file_at(placement_.drop_in) : file_at(last_with_cri(config_).path());
+    std::vector<Setting> missing = wanted_settings(config_, shims);
+    std::erase_if(missing, [&](const Setting& setting) { return is_lasting(setting, home); });
+    if (missing.empty()) return {};
+
+    if (!may_edit(home)) refuse(home, missing, "containerd 1 takes all its CRI settings from");
+    if (placement_.drop_in.empty()) keep_runc(home);
+    for (const Setting& setting : missing) {
+      TomlFile& file = placement_.merges_keys ? file_for(setting, home) : home;
+      put_setting(file, config_.runtimes_table(file), setting);
+    }
+    std::vector<FileEdit> edits;
+    for (const TomlFile& file : config_.files) {
+      if (may_edit(file)) edits.push_back({file.path(), file.document()});
+    }
+    return edits;
+  }
+
+ private:
+  TomlFile& main() { return config_.files.front(); }
+
+  // The main file if the path is empty.
+  TomlFile& file_at(const std::string& path) {
+    const auto found = std::ranges::find_if(
+        config_.files, [&](const TomlFile& file) { return !path.empty() && is_same_path(file.path(), path); });
+    return found == config_.files.end() ? main() : *found;
+  }
+
+  void start_empty_main() {
+    if (placement_.main_is_regenerated || !main().keys_at({}).empty()) return;
+    // Version 2 is the one that every supported containerd reads.
+    main().add({}, "version", "2");
+    if (!fs::exists(main().path())) main() = TomlFile(main().path(), new_file_start() + main().document());
+  }
+
+  // A file that lies beside the main one, and that this imports by its name, is the operator's own too.
+  bool may_edit(const TomlFile& file) {
+    if (&file == &main()) return !placement_.main_is_regenerated;
+    if (&file == &file_at(placement_.drop_in) || &file == &file_at(placement_.named)) return true;
+    if (was_made_by_install(file.document())) return true;
+    return fs::path(file.path()).parent_path() == fs::path(main().path()).parent_path() &&
+           std::ranges::any_of(imports_of(main()), [&](const Import& import) {
+             return !import.is_pattern() && import.covers(file.path());
+           });
+  }
+
+  TomlFile* last_with(const KeyPath& in_runtimes) {
+    for (TomlFile& file : config_.files | std::views::reverse) {
+      KeyPath path = config_.runtimes_table(file);
+      path.insert(path.end(), in_runtimes.begin(), in_runtimes.end());
+      if (file.has(path)) return &file;
+    }
+    return nullptr;
+  }
+
+  bool is_lasting(const Setting& setting, const TomlFile& home) {
+    const TomlFile* holder = last_with({setting.runtime, setting.key});
+    if (!is_in_force(config_, setting) || (!placement_.merges_keys && holder != &home)) return false;
+    // k3s lists a shim only for as long as it finds one.
+    return !(placement_.main_is_regenerated && holder == &main() && setting.key == "runtime_type");
+  }
+
+  TomlFile& file_for(const Setting& setting, TomlFile& home) {
+    TomlFile* holder = last_with({setting.runtime, setting.key});
+    if (holder != nullptr && may_edit(*holder)) return *holder;
+    TomlFile* with_runtime = last_with({setting.runtime});
+    const bool joins_runtime = placement_.drop_in.empty() && with_runtime != nullptr && may_edit(*with_runtime);
+    TomlFile& file = joins_runtime ? *with_runtime : home;
+    if (holder != nullptr && holder > &file) refuse(*holder, {setting}, "containerd takes that key from");
+    return file;
+  }
+
+  // In containerd 1 a table of runtimes replaces the built-in one, and CRI does not start without its default.
+  void keep_runc(TomlFile& file) {
+    if (config_.version() >= 3 || !file.keys_at(config_.runtimes_table(file)).empty()) return;
+    const std::string type = config_.runtime_string("runc", {"runtime_type"});
+    file.add(config_.runtimes_table(file) / "runc", "runtime_type", string_text(type.empty() ? kRuncType : type));
+  }
+
+  [[noreturn]] void refuse(const TomlFile& file, const std::vector<Setting>& settings, const char* reason) const {
+    fail(Code::FailedPrecondition,
+         "{} {}, which may be another tool's; if it is yours, name it with --config, or else have its owner set {}",
+         reason, file.path(), settings_text(config_.runtimes_table(file), settings));
+  }
+
+  ContainerdConfig config_;
+  const Placement& placement_;
+};
+
 // CRI does not start without its default runtime. runc is built in.
 void keep_default_runtime(const ContainerdConfig& config, const TomlFile& before, const TomlFile& after) {
   for (const TomlFile& file : config.files) {
     const auto name = file.string_at(config.cri_table(file) / "containerd" / "default_runtime_name").value_or("runc");
-    const KeyPath type = config.runtimes_table(before) / name / "runtime_type";
-    if (name != "runc" && before.has(type) && !after.has(type)) {
+    const auto defines_it = [&](const TomlFile& each) {
+      return (&each == &before ? after : each).has(config.runtimes_table(each) / name / "runtime_type");
+    };
+    const bool defined_it = before.has(config.runtimes_table(before) / name / "runtime_type");
+    if (name != "runc" && defined_it && std::ranges::none_of(config.files, defines_it)) {
       fail(Code::FailedPrecondition, "{} makes {} the default runtime; change default_runtime_name first", file.path(),
            name);
     }
@@ -78,60 +170,60 @@ void keep_default_runtime(const ContainerdConfig& config, const TomlFile& before
 
 }  // namespace
 
-std::string new_file_start() { return insert_marked_lines("", 0, {kNewFileComment}); }
-
-void check_name_is_free(const ContainerdConfig& config, const Shim& shim) {
-  const std::string type = config.runtime_string(shim.engine, {"runtime_type"});
-  const std::string path = config.runtime_string(shim.engine, {"runtime_path"});
-  const bool other_type = !type.empty() && type != shim.runtime_type() && !shim.is_at(type);
-  if (other_type || (!path.empty() && !shim.is_at(path))) {
-    fail(Code::AlreadyExists,
-         "containerd already has a runtime {} that runs {}, not {}; remove or rename it in {}, or run `wherry "
-         "uninstall` if it is an earlier install",
-         shim.engine, other_type ? type : path, shim.path, config.files.front().path());
+std::vector<Setting> wanted_settings(const ContainerdConfig& config, const std::vector<Shim>& shims) {
+  std::vector<Setting> settings;
+  for (const Shim& shim : shims) {
+    check_name_is_free(config, shim);
+    settings.push_back({shim.engine, "runtime_type", string_text(shim.runtime_type())});
+    if (!is_found_by_type(config, shim)) settings.push_back({shim.engine, "runtime_path", string_text(shim.path)});
+    want_annotations(config, shim.engine, settings);
   }
-}
-
-std::vector<std::pair<std::string, std::string>> runtime_settings(const ContainerdConfig& config, const Shim& shim) {
-  std::vector<std::pair<std::string, std::string>> settings{{"runtime_type", string_text(shim.runtime_type())}};
-  if (!shim.is_at(shim.default_path().value_or(""))) settings.emplace_back("runtime_path", string_text(shim.path));
-  for (const char* key : kAnnotationKeys) {
-    std::vector<std::string> patterns = config.runtime_strings(shim.engine, key);
-    if (!passes_annotations(patterns)) patterns.emplace_back(kAnnotationPattern);
-    settings.emplace_back(key, array_text(patterns));
+  for (const Runtime& runtime : find_runtimes(config, shims)) {
+    if (std::ranges::count(shims, runtime.name, &Shim::engine) == 0) want_annotations(config, runtime.name, settings);
   }
   return settings;
 }
 
-std::vector<FileEdit> register_shims(ContainerdConfig config, const std::vector<Shim>& shims) {
-  refuse_misplaced_runtimes(config);
-  TomlFile& main = config.files.front();
-  if (main.keys_at({}).empty()) {
-    const bool exists = std::filesystem::exists(main.path());
-    // Version 2 is the one that every supported containerd reads.
-    main.add({}, "version", "2");
-    if (!exists) main = TomlFile(main.path(), new_file_start() + main.document());
-  }
-
-  const std::span<TomlFile> files = files_in_force(config);
-  // In containerd 1 a table of runtimes replaces the built-in one, and CRI does not start without its default.
-  if (TomlFile& file = files.front(); config.version() < 3 && file.keys_at(config.runtimes_table(file)).empty()) {
-    const std::string type = config.runtime_string("runc", {"runtime_type"});
-    file.add(config.runtimes_table(file) / "runc", "runtime_type", string_text(type.empty() ? kRuncType : type));
-  }
-  for (const Shim& shim : shims) register_shim(config, files, shim);
-
-  std::vector<FileEdit> edits;
-  edits.reserve(config.files.size());
-  for (const TomlFile& file : config.files) edits.push_back({file.path(), file.document()});
-  return edits;
+bool is_in_force(const ContainerdConfig& config, const Setting& setting) {
+  return is_annotations(setting) ? passes_annotations(config.runtime_strings(setting.runtime, setting.key))
+                                 : !config.runtime_string(setting.runtime, {setting.key}).empty();
 }
 
-FileEdit register_in_drop_in(const ContainerdConfig& config, const std::string& path, const std::vector<Shim>& shims) {
-  TomlFile file(
-      path, read_if_exists(AT_FDCWD, path).value_or(new_file_start() + insert_marked_lines("", 0, {"version = 3"})));
-  for (const Shim& shim : shims) register_shim(config, {&file, 1}, shim);
-  return {path, file.document()};
+void put_setting(TomlFile& file, const KeyPath& runtimes, const Setting& setting) {
+  const KeyPath path = runtimes / setting.runtime / setting.key;
+  if (!file.has(path)) {
+    file.add(runtimes / setting.runtime, setting.key, setting.value);
+  } else if (is_annotations(setting)) {
+    if (!passes_annotations(file.strings_at(path))) file.add_to_array(path, kAnnotationPattern);
+  } else if (file.string_at(path) == "") {
+    fail(Code::FailedPrecondition, "{}: {} is empty; remove that line, or set it to {}", file.path(), key_text(path),
+         setting.value);
+  }
+}
+
+std::string settings_text(const KeyPath& runtimes, const std::vector<Setting>& settings) {
+  std::vector<std::string> lines;
+  lines.reserve(settings.size());
+  for (const auto& [runtime, key, value] : settings) lines.push_back(text("{} = {}", key_text({runtime, key}), value));
+  return text("{} under [{}]", join(lines, ", "), key_text(runtimes));
+}
+
+std::vector<FileEdit> register_shims(ContainerdConfig config, const std::vector<Shim>& shims,
+                                     const Placement& placement) {
+  return Registrar(std::move(config), placement).register_shims(shims);
+}
+
+const TomlFile& last_with_cri(const ContainerdConfig& config) {
+  for (const TomlFile& file : config.files | std::views::reverse) {
+    if (file.has(config.cri_table(file))) return file;
+  }
+  return config.files.front();
+}
+
+std::string new_file_start() { return insert_marked_lines("", 0, {kNewFileComment}); }
+
+bool is_wholly_ours(const std::string& document) {
+  return was_made_by_install(document) && trim(remove_marked(document)).empty();
 }
 
 FileEdit unregister_shims(const ContainerdConfig& config, const TomlFile& file) {
@@ -150,7 +242,7 @@ FileEdit unregister_shims(const ContainerdConfig& config, const TomlFile& file) 
 }
 
 FileEdit edit_or_remove(const std::string& path, const std::string& before, const std::string& after) {
-  if (before.find(kNewFileComment) != std::string::npos && trim(after).empty()) return {path, std::nullopt};
+  if (was_made_by_install(before) && trim(after).empty()) return {path, std::nullopt};
   return {path, after};
 }
 

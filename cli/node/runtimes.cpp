@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "options/node_options.h"
 #include "options/options.h"
 #include "sys/fail.h"
 
@@ -21,11 +22,20 @@ std::vector<Runtime> find_runtimes(const ContainerdConfig& config, const std::ve
   return runtimes;
 }
 
-Options options_of(const ContainerdConfig& config, const std::string& runtime) {
+std::vector<Runtime> with_unregistered(std::vector<Runtime> runtimes, const std::vector<Shim>& shims) {
+  for (const Shim& shim : shims) {
+    const auto runs_it = [&](const Runtime& runtime) { return runtime.shim.engine == shim.engine; };
+    if (std::ranges::none_of(runtimes, runs_it)) runtimes.push_back({"", shim});
+  }
+  return runtimes;
+}
+
+Options options_of(const ContainerdConfig& config, const Runtime& runtime) {
   try {
-    return parse_library_options(config.runtime_options(runtime));
+    return parse_library_options(node_options(runtime.shim.engine, config.runtime_options(runtime.name)));
   } catch (const Error& error) {
-    fail(error.code(), "the runtime {}: {}", runtime, error.what());
+    if (runtime.name.empty()) throw;
+    fail(error.code(), "the runtime {}: {}", runtime.name, error.what());
   }
 }
 

@@ -19,7 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "containerd-shim-";
 constexpr std::string_view kSuffix = "-v1";
-constexpr std::string_view kServicePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 // An engine's name becomes a RuntimeClass's handler, which is a DNS label.
 std::optional<std::string> engine_of(std::string_view file) {
@@ -72,14 +71,18 @@ std::string ask(const Shim& shim, const char* action, const std::string& options
 
 }  // namespace
 
-std::string Shim::runtime_type() const { return text("io.containerd.{}.v1", engine); }
-
-std::optional<std::string> Shim::default_path() const {
-  for (const auto folder : split(kServicePath, ':')) {
-    if (auto found = find_executable(text("{}/{}{}{}", folder, kPrefix, engine, kSuffix))) return found;
+std::optional<std::string> find_on_path(std::string_view search_path, const std::string& name) {
+  for (const auto folder : split(search_path, ':')) {
+    if (auto found = find_executable(text("{}/{}", folder, name))) return found;
   }
   return std::nullopt;
 }
+
+std::string Shim::runtime_type() const { return text("io.containerd.{}.v1", engine); }
+
+std::string Shim::file_name() const { return text("{}{}{}", kPrefix, engine, kSuffix); }
+
+std::optional<std::string> Shim::default_path() const { return find_on_path(kServicePath, file_name()); }
 
 bool Shim::is_at(const std::string& other_path) const {
   std::error_code missing;

@@ -3,11 +3,17 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "wherry/engine.h"
 
 namespace wherry::cli {
+
+// The PATH that systemd gives a service.
+inline constexpr std::string_view kServicePath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+std::optional<std::string> find_on_path(std::string_view search_path, const std::string& name);
 
 // What a shim says of its engine.
 struct Abilities {
@@ -23,12 +29,14 @@ struct Shim {
   std::optional<Abilities> abilities;  // Unset if it answers only with its version, and so takes no questions.
 
   std::string runtime_type() const;
+  std::string file_name() const;
 
   // What containerd runs for that type, with the PATH that systemd gives it.
   std::optional<std::string> default_path() const;
   bool is_at(const std::string& other_path) const;
 
-  // `options` are a runtime's, as TOML. The first throws the shim's reason for refusing them.
+  // `options` are a runtime's table, as TOML, to which the shim adds its file.
+  // The first throws the shim's reason for refusing them.
   void check_options(const std::string& options) const;
   std::vector<Finding> diagnose(const std::string& options) const;
 };

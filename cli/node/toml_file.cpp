@@ -57,6 +57,19 @@ std::optional<std::string> beside_last_value(const std::string& document, const 
   return insert_marked_lines(document, offset_of(document, {last->second.line + 1, 1}), {prefix + line});
 }
 
+void gather_values(const toml::table& table, const KeyPath& path, std::map<KeyPath, std::string>& values) {
+  for (const auto& [key, node] : table) {
+    const KeyPath inner = path / std::string(key.str());
+    if (node.is_table()) {
+      gather_values(*node.as_table(), inner, values);
+    } else {
+      std::ostringstream written;
+      written << toml::toml_formatter(node);
+      values[inner] = written.str();
+    }
+  }
+}
+
 }  // namespace
 
 KeyPath operator/(KeyPath path, const std::string& key) {
@@ -120,6 +133,12 @@ std::vector<std::string> TomlFile::keys_at(const KeyPath& path) const {
     for (const auto& entry : *table) keys.emplace_back(entry.first.str());
   }
   return keys;
+}
+
+std::map<KeyPath, std::string> TomlFile::values() const {
+  std::map<KeyPath, std::string> values;
+  gather_values(tree_->root, {}, values);
+  return values;
 }
 
 std::string TomlFile::entry_at(const KeyPath& path) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,9 @@ class TomlFile {
   std::optional<std::string> string_at(const KeyPath& path) const;
   std::vector<std::string> strings_at(const KeyPath& path) const;
   std::vector<std::string> keys_at(const KeyPath& path) const;
+
+  // Each value that is not a table, as TOML.
+  std::map<KeyPath, std::string> values() const;
 
   // An existing key and its value, as `key = value` and a line end.
   std::string entry_at(const KeyPath& path) const;

@@ -8,6 +8,7 @@
 #include "image/layout.h"
 #include "io/terminal.h"
 #include "node/commands.h"
+#include "node/node.h"
 #include "node/runtimes.h"
 #include "sys/files.h"
 #include "sys/process.h"
@@ -26,11 +27,8 @@ struct Compiler {
 std::vector<Compiler> choose_compilers(const ContainerdConfig& config, const std::string& shim_dir,
                                        std::vector<std::string> engines) {
   const std::vector<Shim> shims = find_shims(shim_dir);
-  std::vector<Runtime> runtimes = find_runtimes(config, shims);
+  const std::vector<Runtime> runtimes = with_unregistered(find_runtimes(config, shims), shims);
   const auto engine_of = [](const Runtime& runtime) { return runtime.shim.engine; };
-  for (const Shim& shim : shims) {
-    if (std::ranges::count(runtimes, shim.engine, engine_of) == 0) runtimes.push_back({"", shim});
-  }
   if (engines.empty()) engines.emplace_back(kDefaultEngine);
 
   std::vector<Compiler> compilers;
@@ -158,7 +156,7 @@ bool is_file(const std::string& target) {
 }  // namespace
 
 bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
-  const ContainerdConfig config = ContainerdConfig::load(config_path(paths.config));
+  const ContainerdConfig config = Node::find(paths.config).load();
   const std::vector<Compiler> compilers = choose_compilers(config, paths.shim_dir, request.engines);
   const std::string address = request.address.empty() ? config.socket() : request.address;
   bool all_warm = true;

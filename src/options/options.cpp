@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "oci/toml.h"
 #include "options/hosts.h"
 #include "options/option_values.h"
+#include "options/options_table.h"
 #include "sys/fail.h"
 
 namespace wherry {
@@ -217,23 +217,6 @@ Value from_annotation(std::string_view annotation, bool is_list) {
   return list;
 }
 
-toml::table parse_table(std::string_view document) {
-  if (document.size() > kMaxOptionsSize) {
-    fail(Code::InvalidArgument, "the options are larger than the limit of {} bytes", kMaxOptionsSize);
-  }
-  // toml++ recurses for each part of a dotted key, and has no limit of its own.
-  constexpr long most_dots = 2000;
-  if (std::ranges::count(document, '.') > most_dots) {
-    fail(Code::InvalidArgument, "the options have more than the limit of {} dots", most_dots);
-  }
-  try {
-    return toml::parse(document);
-  } catch (const toml::parse_error& error) {
-    fail(Code::InvalidArgument, "the options are not valid TOML: line {}: {}", error.source().begin.line,
-         error.description());
-  }
-}
-
 Options read_node_options(const std::vector<Key>& keys, const toml::table& table) {
   Options options;
   for (const auto& [name, node] : table) {
@@ -252,11 +235,28 @@ Options read_node_options(const std::vector<Key>& keys, const toml::table& table
 
 }  // namespace
 
+toml::table parse_options_table(std::string_view document) {
+  if (document.size() > kMaxOptionsSize) {
+    fail(Code::InvalidArgument, "the options are larger than the limit of {} bytes", kMaxOptionsSize);
+  }
+  // toml++ recurses for each part of a dotted key, and has no limit of its own.
+  constexpr long most_dots = 2000;
+  if (std::ranges::count(document, '.') > most_dots) {
+    fail(Code::InvalidArgument, "the options have more than the limit of {} dots", most_dots);
+  }
+  try {
+    return toml::parse(document);
+  } catch (const toml::parse_error& error) {
+    fail(Code::InvalidArgument, "the options are not valid TOML: line {}: {}", error.source().begin.line,
+         error.description());
+  }
+}
+
 bool Options::enabled(Proposal proposal) const { return std::ranges::count(disabled_proposals, proposal) == 0; }
 
 Options parse_library_options(std::string_view toml) {
   const std::vector<Key> keys = library_keys();
-  toml::table table = parse_table(toml);
+  toml::table table = parse_options_table(toml);
   for (auto entry = table.begin(); entry != table.end();) {
     entry = std::ranges::count(keys, entry->first.str(), &Key::name) == 0 ? table.erase(entry) : std::next(entry);
   }
@@ -265,7 +265,7 @@ Options parse_library_options(std::string_view toml) {
 
 Options parse_options(const EngineInfo& engine, std::string_view toml, const Annotations& annotations) {
   const std::vector<Key> keys = keys_of(engine);
-  Options options = read_node_options(keys, parse_table(toml));
+  Options options = read_node_options(keys, parse_options_table(toml));
   const Options node = options;
   for (const auto& [name, annotation] : annotations) {
     if (!name.starts_with(kAnnotationPrefix)) continue;

@@ -7,14 +7,15 @@
 #include "compile/compiler.h"
 #include "compile/job.h"
 #include "jail/steps.h"
+#include "options/node_options.h"
 #include "options/options.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 
 namespace wherry {
 
-std::string CommandLine::read_options() const {
-  return options_file.empty() ? "" : read_file(options_file, kMaxOptionsSize);
+std::string CommandLine::read_options(const EngineInfo& engine) const {
+  return node_options(engine, options_file.empty() ? "" : read_file(options_file, kMaxOptionsSize));
 }
 
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {

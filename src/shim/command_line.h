@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "wherry/engine.h"
+
 namespace wherry {
 
 inline constexpr const char* kDiagnosisRole = "diagnosis";
@@ -19,8 +21,8 @@ struct CommandLine {
   std::string action;  // Also `-v` and `-info`.
   std::vector<std::string> operands;
 
-  // The TOML of `options_file`. Empty without one.
-  std::string read_options() const;
+  // The node's options, with `options_file` in the place of a runtime's table.
+  std::string read_options(const EngineInfo& engine) const;
 };
 
 // Passes over flags that it does not know, which a later containerd may add.

@@ -3,6 +3,7 @@
 #include "bootstrap.pb.h"
 #include "jail/container_files.h"
 #include "jail/rootfs.h"
+#include "options/node_options.h"
 #include "shim/record.h"
 #include "shim/runc_options.h"
 #include "source/choose.h"
@@ -26,10 +27,11 @@ std::string options_text(const pb::Any& options) {
 Settings read_settings(const Pod& pod, const pb::CreateRequest& request, const Spec& spec,
                        const Cancellation& cancellation) {
   const auto runc = runc_options(request.options());
-  if (!runc) return {pod.engine_info, options_text(request.options()), spec.annotations};
+  if (!runc) return {pod.engine_info, node_options(pod.engine_info, options_text(request.options())), spec.annotations};
   // A task's options hide the runtime's, which still hold: they may be what forbids native code.
   const auto record = Containerd(pod.containerd_address, pod.name_space, &cancellation).container(request.id());
-  Settings settings(pod.engine_info, record ? options_text(record->runtime().options()) : "", spec.annotations);
+  const std::string table = record ? options_text(record->runtime().options()) : "";
+  Settings settings(pod.engine_info, node_options(pod.engine_info, table), spec.annotations);
   settings.options.systemd_cgroup |= runc->systemd_cgroup();
   if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc->binary_name();
   return settings;

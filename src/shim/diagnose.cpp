@@ -39,18 +39,18 @@ int print_findings(Engine& engine, const std::string& toml) {
 
 int check_options_action(const Engine& engine, const CommandLine& line) {
   const EngineInfo info = engine.info();
-  require_enforced(info, parse_options(info, line.read_options()));
+  require_enforced(info, parse_options(info, line.read_options(info)));
   return 0;
 }
 
 int diagnose_action(Engine& engine, const CommandLine& line) {
   const std::string runner = engine.info().runner;
-  if (runner.empty()) return print_findings(engine, line.read_options());
+  if (runner.empty()) return print_findings(engine, line.read_options(engine.info()));
 
   // It is started as for a container, so it finds the same libraries.
   Executables executables;
   Command command = executables.command(runner, kDiagnosisRole);
-  const Fd options = sealed_file("options", line.read_options());
+  const Fd options = sealed_file("options", line.read_options(engine.info()));
   command.fds = {options.get(), STDOUT_FILENO, STDERR_FILENO};
   const ExitStatus status = run(std::move(command), after(kDiagnosisTimeout)).status;
   if (status.signal != 0) fail(Code::Internal, "{} {}", runner, status.describe());

@@ -69,7 +69,7 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   if (info.compilation == Compilation::None)
     fail(Code::InvalidArgument, "{} compiles nothing ahead of time", info.name);
   open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
-  const Settings settings(info, line.read_options(), {});
+  const Settings settings(info, line.read_options(info), {});
   Executables executables;
   const Requester requester{engine, executables, settings,
                             [&] { return line.action == "warm" ? "" : line.operands.front(); }};

@@ -52,8 +52,8 @@ CONFIGS = {
     ),
     "import-with-cri": (
         {
-            "config.toml": f'imports = ["conf.d/*"]\n{TYPICAL}',
-            "conf.d/a.toml": f"version = 2\n[{V2}]\nmax_container_log_line_size = 5\n",
+            "config.toml": f'imports = ["cri.toml", "conf.d/*"]\n{TYPICAL}',
+            "cri.toml": f"version = 2\n[{V2}]\nmax_container_log_line_size = 5\n",
             "conf.d/b.toml": "version = 2\noom_score = 5\n",
         },
         BOTH,
@@ -86,15 +86,10 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".bak"}
 
 
-@pytest.fixture
-def config(tmp_path):
-    (tmp_path / "etc").mkdir()
-    return tmp_path / "etc/config.toml"
-
-
-@pytest.fixture
-def install(config, shim_dir):
-    return lambda *flags: wherry("install", "--config", config, "--shim-dir", shim_dir, *flags)
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
 
 
 def check_install_and_uninstall(config, install, versions):
@@ -125,9 +120,7 @@ def check_install_and_uninstall(config, install, versions):
 @pytest.mark.parametrize("case", CONFIGS)
 def test_install_adds_only_the_runtime_and_uninstall_restores_every_byte(config, install, case):
     files, versions = CONFIGS[case]
-    for name, text in (files if isinstance(files, dict) else {config.name: files}).items():
-        (config.parent / name).parent.mkdir(exist_ok=True)
-        (config.parent / name).write_bytes(text.encode())
+    write_files(config.parent, files if isinstance(files, dict) else {config.name: files})
     installed = check_install_and_uninstall(config, install, versions)[config]
     if case == "crlf":
         assert installed.count(b"\n") == installed.count(b"\r\n")

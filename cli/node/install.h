@@ -1,0 +1,11 @@
+// The part of `wherry install` that the installer's DaemonSet shares.
+#pragma once
+
+#include "node/plan.h"
+
+namespace wherry::cli {
+
+// Shows the edits and makes them. They are undone if containerd would then refuse its files or lose a setting.
+void carry_out(const Node& node, const Plan& plan);
+
+}  // namespace wherry::cli
