@@ -16,9 +16,9 @@ DOCKER_26, DOCKER_NEW = "docker-26", "docker-new"
 
 
 class Docker:
-    """With `containerd_store` false, it keeps images in its classic store."""
+    """With `containerd_store` false, it keeps images in its classic store. `settings` go into daemon.json."""
 
-    def __init__(self, containerd: Containerd, recipe: str, containerd_store: bool = True) -> None:
+    def __init__(self, containerd: Containerd, recipe: str, containerd_store: bool = True, **settings: Any) -> None:
         self.host = containerd.host
         self.host.add_to_path(need(recipe) / "bin")
         config = {
@@ -28,6 +28,7 @@ class Docker:
             "bridge": "none",
             "iptables": False,
             "ip6tables": False,
+            **settings,
         }
         self.host.write("/etc/docker/daemon.json", json.dumps(config))
         containerd.start()
