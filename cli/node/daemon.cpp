@@ -1,5 +1,7 @@
 #include "node/daemon.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <ranges>
@@ -45,7 +47,7 @@ fs::path program_of(const fs::path& process) {
   return fs::exists(by_name) ? by_name : file;
 }
 
-// k3s hides its containerd's arguments. It keeps its programs in DATA/data/VERSION/bin, or in /bin as in k3d.
+// k3s may hide its containerd's arguments. Its programs are in DATA/data/VERSION/bin, or in /bin as in k3d.
 std::string implied_config(const fs::path& program) {
   const fs::path in_data_folder = (program.parent_path() / "../../.." / kRancherConfig).lexically_normal();
   if (fs::exists(in_data_folder)) return in_data_folder;
@@ -73,10 +75,19 @@ std::string service_of(const fs::path& process) {
   return "";
 }
 
+// Any user can give a process that name, and the tool goes on to run its program and to write to its files.
+bool is_this_users(const fs::path& process) {
+  const std::string status = read_file(process / "status");
+  const Words ids = split(status_field(status, "Uid"), '\t');
+  return !ids.empty() &&
+         std::ranges::all_of(ids, [](std::string_view id) { return parse_number<uid_t>(id) == ::geteuid(); });
+}
+
 std::optional<Daemon> daemon_at(const fs::path& process) {
   const std::string command_line = read_file(process / "cmdline");
   const Words words = split(command_line, '\0');
   if (words.empty() || fs::path(trim(words.front())).filename() != "containerd" || runs_a_subcommand(words)) return {};
+  if (!is_this_users(process)) return {};
   if (!fs::equivalent(process / "root", "/") || !fs::equivalent(process / "ns/pid", "/proc/self/ns/pid")) return {};
 
   const auto path_flag = [&](std::string_view name) -> std::string {
@@ -97,9 +108,11 @@ std::vector<Daemon> running_containerds() {
   for (const auto& entry : fs::directory_iterator("/proc", no_proc)) {
     if (!parse_number<unsigned>(entry.path().filename().string())) continue;
     try {
-      if (const auto daemon = daemon_at(entry.path())) daemons.push_back(*daemon);
+      // A child that has not yet become a shim looks like its parent.
+      const auto daemon = daemon_at(entry.path());
+      if (daemon && std::ranges::count(daemons, daemon->config, &Daemon::config) == 0) daemons.push_back(*daemon);
     } catch (const std::exception&) {
-      continue;  // It has ended, or is another user's.
+      continue;  // It has ended.
     }
   }
   return daemons;

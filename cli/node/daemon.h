@@ -15,7 +15,7 @@ struct Daemon {
   std::string service;                     // The systemd unit that holds it, without `.service`, or empty.
 };
 
-// Leaves out those in containers, such as the nodes of kind, and those that this user may not look at.
+// Leaves out those in containers, such as the nodes of kind, and those of other users.
 std::vector<Daemon> running_containerds();
 
 }  // namespace wherry::cli

@@ -4,6 +4,7 @@ The distributions are not here. Each layout regenerates containerd's file as its
 reads the result.
 """
 
+import subprocess
 import tomllib
 
 import pytest
@@ -150,6 +151,15 @@ def test_the_running_containerd_comes_before_files_that_are_left_over(bare_host,
     assert "running reads /etc/mine/containerd.conf" in done.stderr
 
 
+def test_another_users_containerd_does_not_count(bare_host, shim_dir):
+    host = bare_host
+    host.write(CONFIG, "version = 2\n")
+    rootless = "exec -a containerd bash -c 'read -r _' - --config /run/theirs.toml"
+    host.popen("setpriv", "--reuid=1000", "bash", "-c", rootless, stdin=subprocess.PIPE)
+    wait_for(lambda: any(command[0] == "containerd" for command in host.processes().values()), "their process")
+    assert host.run("wherry", "install", "--shim-dir", shim_dir).stdout.startswith(f"{CONFIG}:")
+
+
 def test_dockers_containerd_gives_way_to_that_of_kubernetes(bare_host, shim_dir):
     host, dockers = bare_host, "/run/docker/containerd/containerd.toml"
     host.write(dockers, 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n')
@@ -173,7 +183,7 @@ def test_doctor_and_warm_find_a_distributions_containerd(bare_host):
     assert "cannot reach" not in stderr
 
 
-def test_k3s_is_known_by_its_folder_since_it_hides_its_arguments(bare_host, shim_dir):
+def test_k3s_is_known_by_its_folder_if_it_hides_its_arguments(bare_host, shim_dir):
     host, data = bare_host, bare_host.new_dir("data")
     folder, program = data / "agent/etc/containerd", data / "data/0123/bin/containerd"
     folder.mkdir(parents=True)
