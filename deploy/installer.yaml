@@ -15,18 +15,19 @@ spec:
     spec:
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
       automountServiceAccountToken: false
       hostPID: true
+      # kubelet runs this again after each boot, which restores a configuration that the boot has reset.
       initContainers:
         - name: install
           image: &image localhost/wherry-installer:0.1.0
           env:
+            # Where the files go. Empty means /opt/wherry, or another folder if that is read-only or noexec.
             - name: PREFIX
-              value: /opt/wherry
-            # Runs on the node, and only when containerd's configuration has changed.
+              value: ""
+            # For the node's shell. Empty restarts the service that runs containerd.
             - name: RESTART_COMMAND
-              value: systemctl restart containerd
+              value: ""
           securityContext:
             privileged: true
           terminationMessagePolicy: FallbackToLogsOnError

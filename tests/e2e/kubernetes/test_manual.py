@@ -97,6 +97,17 @@ def test_the_manual(operator, cluster, app):
 
     operator.follow("Install on every node")
     assert operator.restarts == 2
+
+    # A boot ends the installer's sandbox, and on some nodes resets the configuration.
+    installed = config.read_text()
+    config.write_text(without_wherry)
+    cluster.restart_containerd()
+    cluster.cri.wait_until_ready()
+    for sandbox in cluster.cri.runtime.ListPodSandbox(filter={"label_selector": {"app": "wherry-installer"}}).items:
+        cluster.cri.runtime.StopPodSandbox(pod_sandbox_id=sandbox.id)
+    operator.run(f"until grep -q wasmtime {CONFIG} && [ ! -e /run/wherry-restart-pending ]; do sleep 0.2; done")
+    assert (config.read_text(), operator.restarts) == (installed, 3)
+
     app.create(pod(wasm("idle")))
     assert "Hello from hello-" in operator.follow("Run a service")
     operator.follow("Look inside a pod")
@@ -111,7 +122,7 @@ def test_the_manual(operator, cluster, app):
     installer = "--namespace kube-system daemonset/wherry-installer"
     operator.run(f"kubectl rollout restart {installer}; kubectl rollout status {installer}")
     assert not running.samefile(shim)
-    assert operator.restarts == 2
+    assert operator.restarts == 3
     assert app.kubectl("exec", APP, "--", "#health").stdout == "healthy\n"
     app.kubectl("delete", "pod", APP)
 
