@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 
-#include "listener.h"
 #include "metrics_endpoint.h"
 #include "options.h"
 #include "telemetry.h"
 #include "wherry/error.h"
+#include "wherry/listener.h"
 
 namespace wherry {
 namespace {

@@ -91,6 +91,7 @@ struct Options {
   std::vector<Preopen> preopens{{"/", false}};
   bool network = true;
   std::optional<std::vector<HostPattern>> allowed_hosts;  // Unset allows every host.
+  std::vector<std::string> listen;                        // IP addresses with ports.
   std::vector<Proposal> disabled_proposals;
   ByteSize stack_size{std::uint64_t{8} << 20};
 

@@ -36,11 +36,13 @@ void enter_new_tmpfs(std::uint64_t size) {
   check(::fchdir(root.get()), "enter the compiler's root");
 }
 
+// Binds, since a user namespace may mount no procfs of its own where parts of the outer one are covered.
 void mount_small_proc() {
-  make_dirs("proc/own", 0755);
-  check(::mount("proc", "proc/own", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV, "subset=pid"),
-        "mount the compiler's /proc");
-  check(::symlink("own/self", "proc/self"), "link the compiler's /proc/self");
+  make_dirs("proc/self", 0755);
+  check(::mount("/proc/self", "proc/self", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/self");
+  mount_attr read_only{};
+  read_only.attr_set = MOUNT_ATTR_RDONLY;
+  check(::mount_setattr(AT_FDCWD, "proc/self", 0, &read_only, sizeof read_only), "protect the compiler's /proc/self");
   open_file("proc/cpuinfo", O_CREAT | O_RDONLY, 0444);
   check(::mount("/proc/cpuinfo", "proc/cpuinfo", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/cpuinfo");
 }
@@ -58,9 +60,10 @@ void enter_empty_root(const Cell& cell) {
   check(::chdir("/tmp"), "enter the compiler's scratch folder");
 }
 
-// A user namespace need not map nobody. Its root, without capabilities, is no privileged user of the node either.
+// A user namespace need not map nobody, nor let groups change. Its root, without capabilities, is no privileged user of
+// the node either.
 void become_nobody() {
-  check(::setgroups(0, nullptr), "drop the compiler's groups");
+  if (::setgroups(0, nullptr) != 0 && errno != EPERM) fail_errno("drop the compiler's groups");
   if (::setresgid(kNobody, kNobody, kNobody) != 0 && errno != EINVAL) fail_errno("set the compiler's group");
   if (::setresuid(kNobody, kNobody, kNobody) != 0 && errno != EINVAL) fail_errno("set the compiler's user");
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};

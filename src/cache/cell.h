@@ -12,7 +12,7 @@ inline constexpr std::uint64_t kCellNamespaces = CLONE_NEWNS | CLONE_NEWPID | CL
 
 struct Cell {
   std::uint64_t scratch_size = 0;
-  bool has_proc = false;  // Only the process's own folder and cpuinfo. A user namespace may not allow even that.
+  bool has_proc = false;  // Only the process's own folder and cpuinfo.
   int pipe_to_parent = -1;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kKeySize = 32;
 
-std::string path_of(std::string_view name) { return text("{}/compiles/{}", kRunFolder, name); }
+std::string path_of(std::string_view name) { return text("{}/compiles/{}", run_folder(), name); }
 
 }  // namespace
 

@@ -5,16 +5,15 @@
 #include <cstdint>
 #include <string>
 
+#include "sys/run_folder.h"
 #include "wherry/fd.h"
 
 namespace wherry {
 
-inline constexpr const char* kRunFolder = "/run/wherry";
-
 // Each object is one holder, and a process that is given its descriptor shares in that.
 class CompileLocks {
  public:
-  explicit CompileLocks(const std::string& folder = kRunFolder);
+  explicit CompileLocks(const std::string& folder = run_folder());
   explicit CompileLocks(Fd file) : file_(std::move(file)) {}
 
   int fd() const { return file_.get(); }

@@ -21,7 +21,7 @@ namespace wherry {
 class Store {
  public:
   // Opens or creates the folder, which must belong to this user and be writable by no other.
-  explicit Store(const std::string& folder, std::string vouchers = std::string(kRunFolder) + "/sound");
+  explicit Store(const std::string& folder, std::string vouchers = run_folder() + "/sound");
 
   // Unset when missing or damaged. Counts as a use.
   std::optional<Blob> find(const std::string& name) const;

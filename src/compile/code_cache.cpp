@@ -120,7 +120,7 @@ Fd CodeCache::start_job(const JobFiles& files, const CompileLocks& locks, const 
   request.set_locks_fd(launch.pass(locks.fd()));
   // Its callers log for it. Holding this one's log or folder would keep containerd from letting go of them.
   launch.withhold_log();
-  launch.command.cwd = "/";
+  launch.command.cwd = '/';
   launch.set_request(request.SerializeAsString());
   spawn(launch.command).abandon();
   return socket;

@@ -23,7 +23,7 @@ void sweep() {
   };
   for (const JobFiles& job : JobFiles::all()) {
     if (const CompileLocks locks; job.try_lock(locks) && !is_remembered(job)) {
-      CompilerCgroup::remove(job.key());
+      if (is_on_node()) CompilerCgroup::remove(job.key());
       job.remove();
     }
   }
@@ -106,7 +106,7 @@ class Job {
   }
 
   void keep_compiling(const Command& command) {
-    if (!compiler_ && !cgroup_) {
+    if (!compiler_ && !cgroup_ && is_on_node()) {
       try {
         cgroup_.emplace(files_.key(), options_, warnings_);
       } catch (const Error& error) {

@@ -33,8 +33,16 @@ Process spawn_jail(const JailSite& site, const JailOrder& order, int channel, in
   request.set_memory_limit(order.limits.memory_bytes.value_or(0));
   request.set_cpu_limit(order.limits.cpus.value_or(0));
   request.set_thread_limit(order.limits.threads.value_or(0));
-  for (auto& file : site.cgroup.files().v1_task_files()) request.add_cgroup_task_files(std::move(file));
-  request.set_memory_cgroup(site.cgroup.files().folder("memory").value_or(""));
+  if (site.cgroup != nullptr) {
+    for (auto& file : site.cgroup->files().v1_task_files()) request.add_cgroup_task_files(std::move(file));
+    request.set_memory_cgroup(site.cgroup->files().folder("memory").value_or(""));
+  }
+  request.set_ends_with_parent(site.cgroup == nullptr);
+  for (const auto& [address, fd] : order.sockets) {
+    pb::KeptSocket& socket = *request.add_sockets();
+    socket.set_address(address);
+    socket.set_fd(launch.pass(fd));
+  }
   if (const auto* exec = std::get_if<ExecMode>(&order.mode)) {
     request.mutable_exec()->set_process(exec->process_json);
     request.mutable_exec()->set_container_pidfd(launch.pass(exec->container_pidfd));
@@ -67,9 +75,11 @@ JailLaunch::JailLaunch(const JailSite& site, const JailOrder& order, const Cance
     : site_(site), is_exec_(std::holds_alternative<ExecMode>(order.mode)), cancellation_(cancellation) {
   auto [own_end, jails_end] = make_channel();
   channel_ = JailChannel(std::move(own_end));
-  const Fd start_in = is_exec_ ? site.cgroup.files().open_v2() : site.cgroup.before_spawn(site.spec.resources);
+  const ContainerCgroup* const cgroup = site.cgroup;
+  Fd start_in;
+  if (cgroup != nullptr) start_in = is_exec_ ? cgroup->files().open_v2() : cgroup->before_spawn(site.spec.resources);
   process_ = spawn_jail(site, order, jails_end.get(), start_in.get());
-  if (!is_exec_) site.cgroup.after_spawn(process_.pid(), site.spec.resources);
+  if (cgroup != nullptr && !is_exec_) cgroup->after_spawn(process_.pid(), site.spec.resources);
   channel_.send(Message::kCgroupMade);
 }
 
@@ -109,7 +119,7 @@ void JailLaunch::explain_death() {
   // It may only have closed the channel. One that is already exiting keeps its status.
   process_.signal(SIGKILL);
   const ExitStatus status = process_.reap();
-  if (status.signal == SIGKILL && site_.cgroup.files().oom_kills() > 0) {
+  if (status.signal == SIGKILL && site_.cgroup != nullptr && site_.cgroup->files().oom_kills() > 0) {
     fail(Code::ResourceExhausted,
          "the container ran out of memory before its guest could start; raise its memory limit");
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "guest/listener.h"
 #include "jail/cgroup/container_cgroup.h"
 #include "jail/hooks.h"
 #include "jail/payload.h"
@@ -24,7 +25,7 @@ struct JailSite {
   const std::string& bundle;
   const Spec& spec;
   const Settings& settings;
-  const ContainerCgroup& cgroup;
+  const ContainerCgroup* cgroup;  // Null for `wherry run`, where the jail also ends with this process.
 };
 
 struct PauseMode {};      // Builds a pod's sandbox container, which has no guest.
@@ -39,6 +40,7 @@ struct JailOrder {
   JailMode mode;
   std::array<int, 3> stdio{-1, -1, -1};
   Limits limits{};
+  std::vector<KeptSocket> sockets{};
 };
 
 // A process that is fully confined and waits to run its guest.

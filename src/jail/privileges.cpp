@@ -13,6 +13,15 @@ namespace {
 
 bool has(std::uint64_t set, unsigned capability) { return ((set >> capability) & 1U) != 0; }
 
+// As in a user namespace that an ordinary user made.
+bool are_groups_fixed(int proc) noexcept {
+  const int cause = errno;
+  char first = 0;
+  std::ignore = ::read(Fd(::openat(proc, "self/setgroups", O_RDONLY | O_CLOEXEC)).get(), &first, 1);
+  errno = cause;
+  return first == 'd';
+}
+
 }  // namespace
 
 Privileges::Privileges(const ProcessSpec& process, const std::string& seccomp, int proc)
@@ -49,7 +58,8 @@ const char* Privileges::change_identity() const noexcept {
     return "apply process.capabilities.bounding";
   }
   if (::prctl(PR_SET_KEEPCAPS, 1) != 0) return "keep capabilities";
-  if (::syscall(SYS_setgroups, process_.additional_gids.size(), process_.additional_gids.data()) != 0) {
+  if (::syscall(SYS_setgroups, process_.additional_gids.size(), process_.additional_gids.data()) != 0 &&
+      !(process_.additional_gids.empty() && are_groups_fixed(proc_))) {
     return "apply process.user.additionalGids";
   }
   if (::syscall(SYS_setresgid, process_.gid, process_.gid, process_.gid) != 0) return "apply process.user.gid";

@@ -1,8 +1,12 @@
 #include "jail/steps.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
+
+#include <csignal>
 
 #include "cache/inputs.h"
+#include "guest/listener.h"
 #include "guest/resolver.h"
 #include "jail/channel.h"
 #include "jail/hook_mounts.h"
@@ -53,7 +57,10 @@ class Jail {
         spec_(parse_spec(request.spec(), request.bundle())),
         process_(request.has_exec() ? parse_exec_process(request.exec().process(), spec_.process) : spec_.process),
         options_(parse_options(engine.info(), request.options(), spec_.annotations)),
-        proc_(open_file("/proc", O_PATH | O_DIRECTORY)) {}
+        proc_(open_file("/proc", O_PATH | O_DIRECTORY)) {
+    // The container's first process has the ports.
+    if (request.has_exec()) options_.listen.clear();
+  }
 
   void set_up_pause() {
     prepare_pause();
@@ -169,6 +176,9 @@ class Jail {
   void prepare_engine(const RuntimeContext& context) {
     pin_name_lookup();
     set_memory_cgroup(request_.memory_cgroup());
+    std::vector<KeptSocket> sockets;
+    for (const auto& socket : request_.sockets()) sockets.push_back({socket.address(), socket.fd()});
+    use_kept_sockets(std::move(sockets));
     needs_ = engine_.prepare(context);
   }
 
@@ -218,6 +228,7 @@ class Jail {
   }
 
   void await_start() {
+    if (request_.ends_with_parent()) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     shim_.send(Message::kReady);
     // Closing a mount makes the kernel wait, which now holds up nobody.
     descriptor_folder_.reset();
@@ -251,7 +262,7 @@ class Jail {
   const JailChannel& shim_;
   const Spec spec_;
   const ProcessSpec process_;
-  const Options options_;
+  Options options_;
   Fd proc_;  // The host's.
   Fd root_;  // The container's, until it is entered.
   Needs needs_;

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <sstream>
 
 #include "options/hosts.h"
+#include "options/listen_address.h"
 #include "options/option_values.h"
 #include "options/options_table.h"
+#include "options/options_text.h"
 #include "sys/fail.h"
 
 namespace wherry {
@@ -120,6 +123,7 @@ std::vector<Key> library_keys() {
       {"preopens", set_list<&O::preopens, parse_preopen>, fewer_preopens, true},
       {"network", set<&O::network, parse_switch>, only_off<&O::network>},
       {"allowed_hosts", set_list<&O::allowed_hosts, parse_host_pattern>, fewer_hosts, true},
+      {"listen", set_list<&O::listen, checked_listen_address>, anything, true},
       {"disabled_proposals", set_list<&O::disabled_proposals, parse_proposal>, add_proposals, true},
       {"stack_size", set<&O::stack_size, parse_stack_size>, anything},
       {"cache_dir", set<&O::cache_dir, parse_absolute_path>},
@@ -280,7 +284,27 @@ Options parse_options(const EngineInfo& engine, std::string_view toml, const Ann
       fail(error.code(), "annotation {}: {}", quote(name), error.what());
     }
   }
+  if (!options.network && !options.listen.empty()) fail(Code::PermissionDenied, "listen is set, and network is false");
   return options;
+}
+
+std::string options_text(const EngineInfo& engine, const Annotations& options) {
+  const std::vector<Key> keys = keys_of(engine);
+  toml::table table;
+  for (const auto& [name, written] : options) {
+    const auto key = std::ranges::find(keys, name, &Key::name);
+    const Value value = from_annotation(written, key != keys.end() && key->is_list);
+    toml::array items;
+    for (const std::string& item : value.items) items.push_back(item);
+    if (value.is_list) {
+      table.insert(name, std::move(items));
+    } else {
+      table.insert(name, value.items.front());
+    }
+  }
+  std::ostringstream written;
+  written << table;
+  return written.str();
 }
 
 void require_enforced(const EngineInfo& engine, const Options& options) {

@@ -8,6 +8,7 @@
 #include "rpc/messages.h"
 #include "sys/files.h"
 #include "sys/logger.h"
+#include "sys/run_folder.h"
 
 namespace wherry {
 namespace {
@@ -30,6 +31,7 @@ Command Executables::command(const std::string& path, const std::string& role) {
   const std::scoped_lock lock(mutex_);
   if (!opened_.contains(path)) {
     Opened opened{{}, {text("{}={}", kFolderVariable, folder_)}};
+    if (!is_on_node()) opened.env.push_back(text("{}={}", kRunFolderVariable, run_folder()));
     if (!path.empty()) {
       const auto file = std::filesystem::weakly_canonical(std::filesystem::path(folder_) / path);
       opened.file = reopen_read_only(open_file(file, O_PATH).get());

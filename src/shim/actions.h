@@ -25,6 +25,9 @@ int check_options_action(const Engine& engine, const CommandLine& line);
 int diagnose_action(Engine& engine, const CommandLine& line);
 int diagnosis_main(Engine& engine);
 
+// Runs one guest for `wherry run`, and exits as it does.
+int run_action(const Engine& engine, const CommandLine& line);
+
 // Fill the cache ahead of time, from files or from an image in containerd.
 int warm_action(const Engine& engine, const CommandLine& line);
 

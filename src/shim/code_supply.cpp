@@ -9,6 +9,12 @@
 namespace wherry {
 namespace {
 
+// A module that listens runs for long, and could never change over.
+bool suits_quick_tier(const CompileUnit& unit, const Options& options) {
+  const bool listens = !options.listen.empty() && format_of(unit.inputs.front().blob) != Format::Component;
+  return size_of(unit.inputs) >= CodeSupply::kLeastForQuickTier && !listens;
+}
+
 // Unset if the engine's quick compiler cannot do it.
 std::optional<Blob> quick_code(const Requester& requester, const CompileUnit& unit) {
   CodeCache cache(requester, unit.inputs, Tier::Quick);
@@ -43,7 +49,8 @@ void CodeSupply::supply(const Requester& requester) {
       have_file_copied();
       continue;
     }
-    if (!code && may_go_ahead && compilation == Compilation::Tiered && size_of(unit.inputs) >= kLeastForQuickTier) {
+    if (!code && may_go_ahead && compilation == Compilation::Tiered &&
+        suits_quick_tier(unit, requester.settings.options)) {
       code = quick_code(requester, unit);
       if (code) {
         span.set("tier", "quick");

@@ -19,8 +19,8 @@ std::string CommandLine::read_options(const EngineInfo& engine) const {
 }
 
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {
-  constexpr std::array actions{"start",    "delete",       "warm",    "warm-image",  "describe", "check-options",
-                               "diagnose", kDiagnosisRole, kJailRole, kCompilerRole, kJobRole};
+  constexpr std::array actions{"start",    "delete", "warm",         "warm-image", "describe",    "check-options",
+                               "diagnose", "run",    kDiagnosisRole, kJailRole,    kCompilerRole, kJobRole};
   CommandLine line;
   std::string unused;
   const std::map<std::string, std::string*> valued{

@@ -2,7 +2,7 @@
 
 #include "jail/container_files.h"
 #include "jail/launch.h"
-#include "shim/code_supply.h"
+#include "shim/load_guest.h"
 #include "shim/record.h"
 #include "shim/workload.h"
 #include "source/choose.h"
@@ -98,7 +98,7 @@ class JailedWorkload : public Workload {
 
   JailLaunch begin_launch(const JailMode& mode, const StdioFiles& stdio, const Cancellation& cancellation) const {
     const JailSite site{pod_.executables, pod_.engine_info.runner, plan_.id, plan_.bundle,
-                        plan_.spec,       plan_.settings,          cgroup_};
+                        plan_.spec,       plan_.settings,          &cgroup_};
     return {site, {mode, stdio.process_fds(), limits_.get()}, cancellation};
   }
 
@@ -170,27 +170,15 @@ class GuestWorkload final : public JailedWorkload {
     return load(std::move(jail), *guest_, requester, ContainerMode{}, stdio);
   }
 
-  // If the engine fails for want of better code, a second jail gets that code, and its answer is final.
   ReadyJail load(JailLaunch first, CodeSupply& guest, const Requester& requester, const JailMode& mode,
                  const StdioFiles& stdio) const {
-    try {
-      return hand_over(std::move(first), guest);
-    } catch (const Error& failure) {
-      if (!guest.mend(requester, failure)) throw;
-    }
-    if (!std::holds_alternative<ExecMode>(mode)) {
-      cgroup_.destroy();
-      run_hooks("poststop", {plan_.spec, plan_.id, plan_.bundle});
-    }
-    return hand_over(begin_launch(mode, stdio, *requester.cancellation), guest);
-  }
-
-  // It takes the jail, so that one that fails is gone before the next begins.
-  static ReadyJail hand_over(JailLaunch jail, CodeSupply& guest) {
-    jail.hand_over(guest.payload());
-    ReadyJail ready = std::move(jail).await_ready();
-    guest.on_loaded();
-    return ready;
+    return load_guest(std::move(first), guest, requester, [&] {
+      if (!std::holds_alternative<ExecMode>(mode)) {
+        cgroup_.destroy();
+        run_hooks("poststop", {plan_.spec, plan_.id, plan_.bundle});
+      }
+      return begin_launch(mode, stdio, *requester.cancellation);
+    });
   }
 
   Requester asking(Deadline deadline, const Cancellation& cancellation) const {

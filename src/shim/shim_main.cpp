@@ -19,6 +19,7 @@ int dispatch(Engine& engine, const CommandLine& line) {
   if (line.action == "start") return start_action(engine, line);
   if (line.action == "delete") return delete_action(line);
   if (line.action == "warm" || line.action == "warm-image") return warm_action(engine, line);
+  if (line.action == "run") return run_action(engine, line);
   if (line.action == "describe") return describe_action(engine);
   if (line.action == "check-options") return check_options_action(engine, line);
   if (line.action == "diagnose") return diagnose_action(engine, line);

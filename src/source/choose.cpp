@@ -69,11 +69,11 @@ CommandFile::CommandFile(const ProcessSpec& process, const std::function<Contain
   }
 }
 
-std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
-                                    const EngineInfo& engine) {
-  const auto manifest = manifest_of_container(containerd, id);
-  if (auto layers = manifest ? open_layers(containerd, *manifest, engine.layer_types) : std::vector<Layer>();
-      !layers.empty()) {
+namespace {
+
+std::optional<Source> choose_from(const std::optional<Manifest>& manifest, std::vector<Layer> layers,
+                                  const CommandFile& command, const EngineInfo& engine) {
+  if (!layers.empty()) {
     const std::size_t entry = choose_entry(layers, command.path);
     Source source = Oci{std::move(layers), entry};
     check_runnable(source, engine);
@@ -96,6 +96,28 @@ std::optional<Source> choose_source(Containerd& containerd, const std::string& i
   if (command.found->is_detached) return file;
   // It was opened through the host's mounts, which may be writable where the container's are not.
   return File{file.path, reopen_read_only(file.blob)};
+}
+
+}  // namespace
+
+std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
+                                    const EngineInfo& engine) {
+  const auto manifest = manifest_of_container(containerd, id);
+  return choose_from(manifest, manifest ? open_layers(containerd, *manifest, engine.layer_types) : std::vector<Layer>(),
+                     command, engine);
+}
+
+std::optional<Source> choose_source(const std::vector<Layer>& loose_layers, const CommandFile& command,
+                                    const EngineInfo& engine) {
+  Manifest manifest;
+  std::map<std::string, Blob> blobs;
+  for (const auto& [descriptor, blob] : loose_layers) {
+    manifest.layers.push_back(descriptor);
+    blobs.emplace(descriptor.digest, blob);
+  }
+  const BlobOpener open = [&](const Descriptor& layer) { return blobs.at(layer.digest); };
+  return choose_from(loose_layers.empty() ? std::nullopt : std::optional(manifest),
+                     open_layers(open, manifest, engine.layer_types), command, engine);
 }
 
 std::optional<std::string> fixed_sha256(const CommandFile& command, const Source& source) {

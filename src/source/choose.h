@@ -27,6 +27,10 @@ struct CommandFile {
 std::optional<Source> choose_source(Containerd& containerd, const std::string& id, const CommandFile& command,
                                     const EngineInfo& engine);
 
+// The same for an image that is not in containerd, from those of its layers that hold no files.
+std::optional<Source> choose_source(const std::vector<Layer>& loose_layers, const CommandFile& command,
+                                    const EngineInfo& engine);
+
 // The SHA-256 of a source from choose_source, if that is a file whose bytes cannot change. It needs no sealed copy
 // then.
 std::optional<std::string> fixed_sha256(const CommandFile& command, const Source& source);

@@ -16,6 +16,11 @@ bool is_runnable_component(const Layer& layer) {
 
 std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest,
                                const std::vector<std::string>& types) {
+  return open_layers([&](const Descriptor& layer) { return containerd.blob(layer); }, manifest, types);
+}
+
+std::vector<Layer> open_layers(const BlobOpener& open, const Manifest& manifest,
+                               const std::vector<std::string>& types) {
   std::vector<Descriptor> wanted = manifest.layers;
   std::erase_if(wanted, [&](const Descriptor& layer) { return std::ranges::count(types, layer.media_type) == 0; });
   if (wanted.size() > kMaxEngineLayers) {
@@ -29,7 +34,7 @@ std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest,
       fail(Code::ResourceExhausted, "the layer {} has {} bytes, over the limit of {}", name, descriptor.size,
            kMaxWasmSize);
     }
-    auto blob = containerd.blob(descriptor);
+    auto blob = open(descriptor);
     if (!blob) fail(Code::FailedPrecondition, "containerd no longer has the layer {}; pull the image again", name);
     const std::string start = read_at(blob->fd(), 0, 4);
     if (start == "\177ELF" || (is_wasm_layer(descriptor.media_type) && format_of(*blob) == Format::Native)) {

@@ -1,6 +1,7 @@
 // From a manifest to the layers that an engine gets.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,11 @@
 
 namespace wherry {
 
+// Unset if the content is gone.
+using BlobOpener = std::function<std::optional<Blob>(const Descriptor&)>;
+
 // Those of `types`, in order. None of them holds native code.
+std::vector<Layer> open_layers(const BlobOpener& open, const Manifest& manifest, const std::vector<std::string>& types);
 std::vector<Layer> open_layers(Containerd& containerd, const Manifest& manifest, const std::vector<std::string>& types);
 
 // Whether it is a command or an HTTP handler, and not just a library for one.

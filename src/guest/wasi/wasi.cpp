@@ -1,10 +1,15 @@
 #include "wherry/wasi.h"
 
+#include <sys/socket.h>
+
 #include <deque>
 #include <new>
 
 #include "guest/wasi/call.h"
+#include "guest/working_directory.h"
 #include "sys/fail.h"
+#include "sys/files.h"
+#include "wherry/listener.h"
 #include "wherry/system.h"
 
 namespace wherry {
@@ -61,11 +66,29 @@ struct Wasi::State {
   explicit State(const RuntimeContext& given)
       : context(given), files(given), network(given.options()), descriptors(files) {}
 
+  // Only for a module that can accept, so that a pod's other containers leave the ports alone.
+  void give_listeners() {
+    if (std::exchange(has_listeners, true)) return;
+    for (const std::string& address : context.options().listen) {
+      Fd socket(listen_at(context, "listen", address, SOMAXCONN).fd);
+      // Go has one thread, which an accept that blocks would stop.
+      const bool blocks = !is_built_by_go(context.entrypoint().wasm().bytes());
+      set_blocking(socket.get(), blocks);
+      descriptors.add({.fd = socket.get(),
+                       .owner = std::move(socket),
+                       .type = S_IFSOCK,
+                       .flags = blocks ? std::uint16_t{0} : wasi::kNonBlocking,
+                       .can_read = true,
+                       .can_write = true});
+    }
+  }
+
   const RuntimeContext& context;
   GuestFiles files;
   NetworkPolicy network;
   wasi::Descriptors descriptors;
   std::deque<BoundFunction> functions;
+  bool has_listeners = false;
 };
 
 std::vector<ProvidedImport> Wasi::imports() { return {{std::string(kModule)}, {std::string(kUnstableModule)}}; }
@@ -83,6 +106,7 @@ const WasiFunction& Wasi::bind(std::string_view module, std::string_view name, s
   const wasi::Row* row = provides(module) ? find_row(plain, parameter_count) : nullptr;
   if (row == nullptr) fail(Code::NotFound, "unknown import {}", quote(text("{}::{}", module, name)));
   State& state = *state_;
+  if (plain == "sock_accept") state.give_listeners();
   return state.functions.emplace_back(*row, wasi::Call{state.context, state.files, state.network, state.descriptors,
                                                        wasi::Memory({}), module == kUnstableModule});
 }

@@ -191,11 +191,11 @@ def test_the_compiler_is_unprivileged_capped_and_outside_the_pods_cgroup(tasks, 
             assert (status["Uid"].split()[0], int(status["CapPrm"], 16), status["NoNewPrivs"]) == ("65534", 0, "1")
             assert kernel.namespaces(process)["net"] != kernel.namespaces(host.proc(1))["net"]
             assert set(os.listdir(process / "root")) <= {"tmp", "proc"}
-            assert set(kernel.mounts(process)) == {"/", "/proc/own", "/proc/cpuinfo"}
+            assert set(kernel.mounts(process)) == {"/", "/proc/self", "/proc/cpuinfo"}
             # Entering a mount namespace leads to its true root, which a chroot would have left the node's.
             assert host.run("nsenter", f"--target={pid}", "--mount", "/bin/true", check=False).returncode == 127
             # To count its CPUs, an engine briefly opens files of the compiler's own /proc.
-            allowed = "/memfd:", "pipe:", "/dev/null", "/proc/own/1/", "/proc/cpuinfo"
+            allowed = "/memfd:", "pipe:", "/dev/null", "/proc/self/", "/proc/cpuinfo"
             assert [target for target in descriptors(host, pid) if not target.startswith(allowed)] == []
             assert "Max data size unlimited" not in " ".join((process / "limits").read_text().split())
             assert task.id not in (process / "cgroup").read_text()

@@ -38,6 +38,7 @@ NEEDS: dict[str, set[str]] = {
     "behaviour/test_endings.py::test_a_missing_file_is_named": set(),
     "behaviour/test_module_access.py::test_a_packed_*": {WASI, TOOL},
     "behaviour/test_jail.py::test_allowed_hosts_*": {WASI, ALLOWED_HOSTS},
+    "behaviour/test_listen.py::*": {LIBRARY_WASI, NETWORK},
     "behaviour/test_options.py::test_a_mistake_is_named": set(),
     "behaviour/test_options.py::*preopen*": {WASI, PREOPENS},
     "behaviour/test_options.py::test_an_annotation_narrows_*": {WASI, PREOPENS},

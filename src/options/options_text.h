@@ -1,0 +1,13 @@
+// A node's options from the command line, where each is written as a pod's annotation would be.
+#pragma once
+
+#include <string>
+
+#include "options/options.h"
+
+namespace wherry {
+
+// Returns the TOML. The keys have no prefix.
+std::string options_text(const EngineInfo& engine, const Annotations& options);
+
+}  // namespace wherry
