@@ -118,8 +118,8 @@ FileEdit unregister_from_template(const std::string& path, const std::string& do
 
 // With containerd 2, k3s prefers version 3's, and falls back to version 2's.
 RancherTemplate RancherTemplate::of(const Node& node) {
-  const RancherTemplate older{node.beside(kTemplateOfVersion2), 2};
-  const RancherTemplate newer{node.beside(kTemplateOfVersion3), 3};
+  RancherTemplate older{node.beside(kTemplateOfVersion2), 2};
+  RancherTemplate newer{node.beside(kTemplateOfVersion3), 3};
   if (node.named.ends_with(".tmpl")) return {node.named, node.named == newer.path ? 3 : 2};
   if (fs::exists(node.config)) {
     const int version = node.load().version();

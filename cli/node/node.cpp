@@ -54,6 +54,7 @@ bool may_serve_kubernetes(const Node& node) {
 Node find_unnamed(const std::vector<Daemon>& daemons) {
   std::vector<Node> running;
   std::vector<Node> installed;
+  running.reserve(daemons.size());
   for (const Daemon& daemon : daemons) running.push_back(node_with(daemon.config, daemons));
   for (const Distribution* distribution : kKubernetesDistributions) {
     if (is_installed(distribution)) installed.push_back({distribution, distribution->config, "", std::nullopt});

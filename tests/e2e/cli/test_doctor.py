@@ -175,7 +175,8 @@ def test_run_runs_a_guest_and_leaves_nothing(new_containerd, engine):
     (shims / shim_path(engine).name).symlink_to(shim_path(engine))
     containerd.start()
     done = doctor(host, shim_dir=shims, flags=["--run"])
-    assert done.returncode == 0 and re.search(rf"^ok +run +{engine} ran a guest$", done.stdout, re.MULTILINE), done.stdout
+    assert done.returncode == 0, done.stdout
+    assert re.search(rf"^ok +run +{engine} ran a guest$", done.stdout, re.MULTILINE), done.stdout
     assert "wherry-doctor" not in containerd.ctr("namespaces", "list").stdout
     assert not list(host.path("/run").glob("wherry-trial*"))
 

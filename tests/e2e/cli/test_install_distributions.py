@@ -51,7 +51,8 @@ def start_microk8s(host):
             'default_runtime_name = "${RUNTIME}"\n' + RUNC.replace("io.containerd.runc.v2", "${RUNTIME_TYPE}")
         )
     text = template.read_text()
-    for name, value in {"SNAP_DATA": f"{SNAP}/8000", "RUNTIME": "runc", "RUNTIME_TYPE": "io.containerd.runc.v2"}.items():
+    variables = {"SNAP_DATA": f"{SNAP}/8000", "RUNTIME": "runc", "RUNTIME_TYPE": "io.containerd.runc.v2"}
+    for name, value in variables.items():
         text = text.replace(f"${{{name}}}", value)
     template.with_name("containerd.toml").write_text(text)
 

@@ -1,4 +1,4 @@
-"""`wherry install-on-node`, started as the installer's pod starts it: with mounts of its own and the node's processes."""
+"""`wherry install-on-node`, as the installer's pod starts it: with mounts of its own and the node's processes."""
 
 import pytest
 
