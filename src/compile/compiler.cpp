@@ -42,6 +42,18 @@ void confine(const Options& options) {
   enter_cell({.scratch_size = memory_share(options), .has_proc = true, .pipe_to_parent = STDERR_FILENO});
 }
 
+// A quick compile fills hundreds of megabytes within a second, and would spend a sixth of that on page faults. Huge
+// pages need each of malloc's arenas mapped whole, and that counts against RLIMIT_DATA, touched or not.
+void ask_for_huge_pages(Command& command, std::uint64_t memory_share) {
+  constexpr std::uint64_t kArenas = 8;
+  constexpr std::uint64_t kArenaSize = 64 << 20;
+  if (memory_share < 4 * kArenas * kArenaSize) return;
+  command.env.push_back(
+      text("GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.arena_max={}:glibc.malloc.top_pad={}"
+           ":glibc.malloc.mmap_threshold={}:glibc.malloc.trim_threshold={}",
+           kArenas, kArenaSize, kArenaSize / 2, memory_share));
+}
+
 CompileJob set_up(const Engine& engine) {
   try {
     const auto request = decode<pb::CompilerRequest>(enter_role(kCompilerRole));
@@ -79,6 +91,7 @@ Compiler::Compiler(Command command, const CompileOrder& order, const Cgroup* cgr
   launch.command.fds[STDOUT_FILENO] = launch.command.fds[STDERR_FILENO] = errors.write.get();
   launch.command.clone_flags = kCellNamespaces;
   launch.command.cgroup_fd = start_in.get();
+  if (order.tier == Tier::Quick) ask_for_huge_pages(launch.command, memory_share_);
 #ifdef __SANITIZE_THREAD__
   // The sanitizer cannot see how the threads of an engine's own, uninstrumented code synchronise.
   launch.command.env.emplace_back("TSAN_OPTIONS=report_bugs=0");
