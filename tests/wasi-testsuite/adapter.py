@@ -54,7 +54,10 @@ def compute_argv(
     changes = {
         "root": {"path": str(rootfs)},
         "process": {"env": [f"{key}={value}" for key, value in env.items()]},
-        "annotations": {"wherry/preopens": preopen if root else "", "wherry/wait_for_compile": str(not IS_QUICK).lower()},
+        "annotations": {
+            "wherry/preopens": preopen if root else "",
+            "wherry/wait_for_compile": str(not IS_QUICK).lower(),
+        },
         # The runner's clients and servers are on the host's loopback.
         "linux": {"namespaces": [each for each in specs.namespaces() if each["type"] != "network"]},
     }

@@ -53,12 +53,11 @@ def quick(serve, host):
     """Starts a QuickServer."""
 
     def start(component, **bundle):
-        wait_for(lambda: not kernel.compilers(host), "earlier compiles to end")
+        kernel.end_compiles(host)
         return QuickServer(serve(slow_to_optimise(component), **bundle))
 
     yield start
-    for compiler in kernel.compilers(host):
-        host.kill(compiler)
+    kernel.end_compiles(host)
 
 
 @contextlib.contextmanager

@@ -134,7 +134,8 @@ def test_python_finds_its_files(serve, host, volume, monkeypatch):
     monkeypatch.setattr("support.ttrpc.PATIENCE", 900)
     fill(volume / "many", 20_000)
     mounts = [specs.bind(volume, "/data"), specs.bind(host.new_dir(), "/secrets", "ro")]
-    server = serve(components.python(), files=TOKEN, spec={"mounts": mounts, "process": {"cwd": "/data"}})
+    spec = {"mounts": mounts, "process": {"cwd": "/data"}}
+    server = serve(components.python(), files=TOKEN, spec=spec, options={"wait_for_compile": True})
     assert json.loads(server.text("/files")) == {
         "token": "secret",
         "refusal": "Read-only file system",

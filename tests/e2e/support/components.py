@@ -26,9 +26,9 @@ def service(name: str) -> Path:
     return need(f"{name}-service") / "service.wasm"
 
 
-def lasting_cache() -> dict[str, str]:
-    """Options for a compile cache that outlives the test's host, since a service takes long to compile."""
-    return {"cache_dir": str(need("test-host").parent / "compiled"), "cache_size": "1GiB"}
+def lasting_cache() -> dict[str, str | bool]:
+    """Options for optimised code in a cache that outlives the test's host, since a service takes long to compile."""
+    return {"cache_dir": str(need("test-host").parent / "compiled"), "cache_size": "1GiB", "wait_for_compile": True}
 
 
 def assemble(text: str, name: str = "app") -> Path:
