@@ -16,7 +16,7 @@ from support.deps import BUILD, need
 from . import chart
 from .contenders import Contenders, Shim
 from .footprint import field_sum
-from .measures import density, execution, services, serving, sizes, starts, task_api
+from .measures import density, execution, first_starts, services, serving, sizes, starts, task_api
 from .results import FLOOR, OURS, RUNC, Results, Row, table
 
 Measure = Callable[[Contenders], Iterator[Row]]
@@ -24,7 +24,11 @@ IN_ORDER: list[Measure] = [
     task_api.latency,
     task_api.throughput,
     starts.warm,
-    starts.cold,
+    starts.roots,
+    first_starts.cold,
+    first_starts.answers,
+    first_starts.optimised,
+    first_starts.crowded,
     starts.pods,
     serving.http,
     serving.replicas,

@@ -11,9 +11,14 @@ from support.images import Image, Layer, rootfs_image, wasm_image
 
 SOURCES = ROOT / "bench/guests"
 KB, MB = 1000, 1000_000
-MEDIUM, LARGE = 2 * MB, 10 * MB
+MEDIUM, LARGE, HUGE = 2 * MB, 10 * MB, 50 * MB
 GREETING = "hello\n"
 BALLAST_SIZE = 62 * KB  # Rounded down.
+
+
+def size_of(wasm: Path) -> str:
+    size = wasm.stat().st_size
+    return f"{size / MB:.0f} MB" if size >= MB else f"{math.ceil(size / KB)} KB"
 
 
 def module(name: str) -> Path:

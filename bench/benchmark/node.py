@@ -22,6 +22,7 @@ from . import guests
 from .contenders import Shim
 
 TIMEOUT = 900
+WAIT_FOR_COMPILE = "--annotation", "wherry/wait_for_compile=true"
 Samples = dict[str, list[float]]
 
 
@@ -36,6 +37,8 @@ class Node:
 
     def __init__(self, host: Host, shims: Iterable[Shim]) -> None:
         self.host = host
+        # Otherwise a guest may start on slower code, beside a compile in the background.
+        self.waits_for_compile = True
         self.containerd = Containerd(host)
         self._handlers = {shim: f"shim{index}" for index, shim in enumerate(shims)}
         config = host.path(CONFIG).read_text().replace(images.pause_image().name, guests.pause_image().name)
@@ -63,8 +66,11 @@ class Node:
                 raise RuntimeError(f"a guest printed {output!r} in place of {expected!r}")
         return Timings([elapsed for elapsed, _ in runs], total)
 
+    def _runtime(self, shim: Shim) -> list[Arg]:
+        return ["--runtime", shim.path, *(WAIT_FOR_COMPILE if self.waits_for_compile else ())]
+
     def ctr_run(self, shim: Shim, image: Image, *flags: Arg, args: Sequence[str] = ()) -> list[Arg]:
-        return ["ctr", "run", "--runtime", shim.path, *flags, self.containerd.load(image), new_id(), *args]
+        return ["ctr", "run", *self._runtime(shim), *flags, self.containerd.load(image), new_id(), *args]
 
     def run_hello(self, shim: Shim, image: Image, count: int) -> Timings:
         commands = [self.ctr_run(shim, image, "--rm") for _ in range(count)]
@@ -74,7 +80,7 @@ class Node:
         """Makes a container with no task, and returns what containerd would give a shim."""
         name = new_id()
         image_name = self.containerd.load(image)
-        self.containerd.ctr("containers", "create", "--runtime", shim.path, *flags, image_name, name, *args)
+        self.containerd.ctr("containers", "create", *self._runtime(shim), *flags, image_name, name, *args)
         stored = self.containerd.service("containerd.services.containers.v1.Containers").Get(id=name).container
         mounts = self.containerd.ctr("snapshots", "mounts", "/", stored.snapshot_key).stdout
         rootfs = [

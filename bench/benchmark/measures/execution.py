@@ -15,7 +15,6 @@ from ..results import Row, medians
 
 WASMTIME_CLI = "`wasmtime run`"
 WASMEDGE_AOT, WASMEDGE_INTERPRETER = "WasmEdge's AOT", "WasmEdge's interpreter"
-WAIT_FOR_COMPILE = "--annotation", "wherry/wait_for_compile=true"
 
 
 class Pipes:
@@ -30,7 +29,7 @@ class Pipes:
         node.host.popen("sh", "-c", 'exec cat <>"$0" >/dev/null', self._stdout)
 
     def seconds_in_shim(self, wasm: Path, args: Sequence[str], shim: Shim) -> float:
-        flags = *WAIT_FOR_COMPILE, "--mount", f"type=bind,src={self.data},dst=/data,options=rbind"
+        flags = "--mount", f"type=bind,src={self.data},dst=/data,options=rbind"
         container = self._node.record(shim, guests.layer_image(wasm), *flags, args=shim.command(*args))
         self._stderr.write_text("")
         self._node.start_task(container, self._stdout, self._stderr)
@@ -103,7 +102,7 @@ def wasmedge(contenders: Contenders) -> Iterator[Row]:
 
         image, other = guests.layer_image(guests.hello()), Shim("Wasmtime shim", contenders.ours.path)
         count, goal = contenders.count(100), {other.name: 1 / 1.5}
-        cycles = in_turn([shim, other], lambda each: node.cycles(each, image, count, *WAIT_FOR_COMPILE), 3)
+        cycles = in_turn([shim, other], lambda each: node.cycles(each, image, count), 3)
         yield Row("WasmEdge shim: warm create to delete", "ms", medians(cycles), goal)
         runs = in_turn([shim, other], lambda each: node.run_hello(each, image, count // 10).each, 3)
         yield Row("WasmEdge shim: `ctr run --rm`, warm, small layer", "ms", medians(runs), goal)

@@ -1,10 +1,8 @@
 """Guests of every size, through both engines and the `wherry` tool."""
 
-import math
 import random
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
 from support.deps import BIN
 from support.guests import padded
@@ -12,35 +10,30 @@ from support.host import Arg
 
 from .. import guests
 from ..contenders import Contenders
-from ..guests import KB, MB
+from ..guests import KB, MB, size_of
 from ..node import Node, new_node
 from ..results import OURS, Row
-from .execution import WAIT_FOR_COMPILE
+from .first_starts import first_run
 
 # Past this, LLVM takes minutes.
 WASMEDGE_AOT_LIMIT = 100 * KB
 COPY = "`sha256sum` and `cp`"
 
 
-def size_of(wasm: Path) -> str:
-    size = wasm.stat().st_size
-    return f"{size / MB:.0f} MB" if size >= MB else f"{math.ceil(size / KB)} KB"
-
-
 def sizes(contenders: Contenders) -> Iterator[Row]:
     """Cold and warm starts of guests from 1 KB to 50 MB."""
-    for size in [0, 100 * KB, guests.MEDIUM, guests.LARGE, 50 * MB][: 3 if contenders.quick else None]:
+    for size in [0, 100 * KB, guests.MEDIUM, guests.LARGE, guests.HUGE][: 3 if contenders.quick else None]:
         wasm = guests.hello(size) if size else guests.module("tiny")
         words = size_of(wasm)
         layer = guests.layer_image(wasm)
         with new_node() as node:
-            cold = {OURS: node.run_hello(contenders.ours, layer, 1).total}
+            cold = {OURS: first_run(contenders.ours, wasm)}
             warm = {OURS: statistics.median(node.cycles(contenders.ours, layer, 20))}
             warm["in the rootfs"] = statistics.median(node.cycles(contenders.ours, guests.file_image(wasm), 20))
             if shim := contenders.wasmedge:
-                cold["WasmEdge shim"] = node.run_hello(shim, layer, 1).total
+                cold["WasmEdge shim"] = first_run(shim, wasm)
                 if size <= WASMEDGE_AOT_LIMIT:
-                    warm["WasmEdge shim"] = statistics.median(node.cycles(shim, layer, 20, *WAIT_FOR_COMPILE))
+                    warm["WasmEdge shim"] = statistics.median(node.cycles(shim, layer, 20))
         yield Row(f"{words} layer: `ctr run --rm`, cold", "ms", cold)
         yield Row(f"{words} layer: warm create to delete", "ms", warm)
 
@@ -63,7 +56,7 @@ def tool(contenders: Contenders) -> Iterator[Row]:
         def median(*args: Arg) -> float:
             return statistics.median(node.time_commands([[BIN / "wherry", *args]] * 3).each)
 
-        large, tiny = guests.hello(guests.MEDIUM if contenders.quick else 50 * MB), guests.module("tiny")
+        large, tiny = guests.hello(guests.MEDIUM if contenders.quick else guests.HUGE), guests.module("tiny")
         times: dict[str, dict[str, float]] = {}
         for name, wasm in {OURS: large, f"{size_of(tiny)}:": tiny}.items():
             artifact, image = "/run/artifact.tar", "/run/image.tar"

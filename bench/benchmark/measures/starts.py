@@ -4,21 +4,15 @@ import functools
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from support.cri import NODE
 from support.images import Image
 
 from .. import guests
 from ..contenders import Contenders, Shim, in_turn
-from ..guests import LARGE, MEDIUM
+from ..guests import HUGE, LARGE, MEDIUM
 from ..node import Node, new_node
 from ..results import OURS, PEER, RUNC, Row, medians
-
-REPLICAS = 20
-# Some of runwasi's replicas fail when they race to store their code. Another's shim may start those again, at once and
-# under a new id.
-RETRY = ["sh", "-c", 'for try in 1 2 3 4 5; do "$@-$try" && exit; done', "sh"]
 
 
 def milliseconds(action: Callable[[], object]) -> float:
@@ -29,13 +23,6 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 def warm_runs(node: Node, image: Image, count: int, shim: Shim) -> list[float]:
     return node.run_hello(shim, shim.image(image), 1 + count).each[1:]
-
-
-def cold_run(node: Node, wasm: Path, replicas: int, shim: Shim) -> list[float]:
-    image = guests.unseen_image(wasm)
-    retry = RETRY if replicas > 1 and shim.name != OURS else []
-    commands = [[*retry, *node.ctr_run(shim, image, "--rm")] for _ in range(replicas)]
-    return [node.time_commands(commands, replicas, shim.greeting).total]
 
 
 def warm(contenders: Contenders) -> Iterator[Row]:
@@ -51,17 +38,16 @@ def warm(contenders: Contenders) -> Iterator[Row]:
             yield Row(f"`ctr run --rm`, warm, {words}", "ms", medians(runs), goals)
 
 
-def cold(contenders: Contenders) -> Iterator[Row]:
-    """`ctr run --rm` of guests that no cache has seen, alone and twenty at once."""
-    cases = [
-        ("cold, small layer", guests.hello(), 1, 15, 1),
-        ("cold, 10 MB layer", guests.hello(LARGE), 1, 3, 1),
-        (f"{REPLICAS} cold replicas at once, 2 MB layer", guests.hello(MEDIUM), REPLICAS, 1, 2),
-    ]
+def roots(contenders: Contenders) -> Iterator[Row]:
+    """A warm start of a large module from the container's root, beside the same as a layer."""
+    wasm, as_layer = guests.hello(MEDIUM if contenders.quick else HUGE), Shim("as a layer", contenders.ours.path)
+    images = {contenders.ours: guests.file_image(wasm), as_layer: guests.layer_image(wasm)}
+    words, goal = f"{guests.size_of(wasm)} in the rootfs", {as_layer.name: 1 / 1.25}
     with new_node() as node:
-        for words, wasm, replicas, rounds, goal in cases:
-            runs = in_turn(contenders.wasm, functools.partial(cold_run, node, wasm, replicas), contenders.count(rounds))
-            yield Row(f"`ctr run --rm`, {words}", "ms", medians(runs), {PEER: goal})
+        runs = in_turn(images, lambda way: warm_runs(node, images[way], contenders.count(15), way), 3)
+        yield Row(f"`ctr run --rm`, warm, {words}", "ms", medians(runs), goal)
+        cycles = in_turn(images, lambda way: node.cycles(way, images[way], contenders.count(30)), 3)
+        yield Row(f"Task API, warm create to delete, {words}", "ms", medians(cycles), goal)
 
 
 def pod_calls(node: Node, count: int, shim: Shim) -> list[dict[str, float]]:
