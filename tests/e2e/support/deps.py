@@ -19,6 +19,8 @@ outside_shims: dict[str, Path] = {}
 @functools.cache
 def need(name: str) -> Path:
     """Provides the dependency of scripts/needs/NAME.sh and returns its folder."""
+    if provided := os.environ.get("WHERRY_PROVIDED"):  # On a machine that cannot run the recipes.
+        return Path(provided, name)
     done = subprocess.run([ROOT / "scripts/need", name], check=True, stdout=subprocess.PIPE, text=True)
     return Path(done.stdout.strip())
 

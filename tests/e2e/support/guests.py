@@ -1,6 +1,7 @@
 """Builds test guests from their source, once for each content."""
 
 import functools
+import platform
 import subprocess
 from pathlib import Path
 
@@ -43,10 +44,11 @@ def exits_with(code: int) -> bytes:
 
 
 @functools.cache
-def native(source: str | Path) -> Path:
+def native(source: str | Path, machine: str = platform.machine()) -> Path:
     """The same C file as a static Linux program."""
     path = SOURCES / source
-    return _build(path.stem, path.read_bytes(), "clang-19", "-static", "-s", "-O2", "-Wall", "-xc", "-")
+    clang = "clang-19", f"--target={machine}-linux-gnu", "-static", "-s", "-O2", "-Wall"
+    return _build(path.stem, path.read_bytes(), *clang, "-xc", "-")
 
 
 def _sized(content: bytes, count: int | None = None) -> bytes:

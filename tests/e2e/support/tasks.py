@@ -133,7 +133,9 @@ class Task(Process):
     def launch(self) -> None:
         (self.bundle / "config.json").write_text(json.dumps(self.spec))
         reply = self.run_shim("start")
-        if self._tasks.engine == "runc":
+        if self._tasks.engine == "runc" and reply.startswith(b"{"):  # That of containerd 2.1, on arm64.
+            self.address = json.loads(reply)["address"]
+        elif self._tasks.engine == "runc":
             self.address = str(message(f"{_BOOTSTRAP}Result").FromString(reply).address)
         else:
             self.address = reply.decode()

@@ -1,13 +1,12 @@
 """Repeats the tests marked `kernel` on what most nodes have: pure cgroup v2, systemd and AppArmor."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 from virtual_machine import boot
 
-from support.deps import BUILD, ROOT, built_engines, need
+from support.deps import BUILD, built_engines, need
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 
@@ -31,14 +30,6 @@ def test_kernel_facilities(vm, driver):
         "WHERRY_DEPS": str(need("vm").parent),
         "WHERRY_PATIENCE": "300",
     }
-    pytest_command = [sys.executable, "-m", "pytest", "-m", "kernel", f"--cgroup-driver={driver}"]
-    pytest_command.append(f"--engines={built_engines()[0]}")
-    # Finding the tests takes minutes under emulation, so it is done here.
-    listing = subprocess.check_output([*pytest_command, "--collect-only", "-q"], cwd=ROOT, text=True)
-    tests = [line for line in listing.splitlines() if "::" in line]
-    assert tests
-
-    code, output = vm.run([*pytest_command, "-v", "--timeout=900", *tests], env, timeout=3600)
-    print(output)
-    assert code == 0
-    assert f" {len(tests)} passed" in output
+    vm.pass_tests(
+        sys.executable, [f"--cgroup-driver={driver}", f"--engines={built_engines()[0]}"], ["-m", "kernel"], env
+    )
