@@ -16,7 +16,7 @@ from support.deps import BUILD, need
 from . import chart
 from .contenders import Contenders, Shim
 from .footprint import field_sum
-from .measures import density, execution, first_starts, services, serving, sizes, starts, task_api
+from .measures import density, execution, first_starts, services, serving, sizes, starts, stores, task_api
 from .results import FLOOR, OURS, RUNC, Results, Row, table
 
 Measure = Callable[[Contenders], Iterator[Row]]
@@ -34,6 +34,7 @@ IN_ORDER: list[Measure] = [
     serving.replicas,
     services.services,
     services.outgoing,
+    stores.keyvalue,
     execution.compute,
     execution.files,
     execution.wasmedge,

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "engine.h"
+#include "wherry/guest_log.h"
 
 namespace wherry::wasmedge {
 namespace {
@@ -30,17 +31,13 @@ WasmEdge_Result call_wasi(void* data, const WasmEdge_CallingFrameContext* frame,
 // in its default folders, and writes to any file that a guest names, whatever the preopens.
 WasmEdge_Result write_log(void* /*data*/, const WasmEdge_CallingFrameContext* frame, const WasmEdge_Value* arguments,
                           WasmEdge_Value* /*results*/) {
-  constexpr std::array<std::string_view, 6> kLevels{"trace", "debug", "info", "warning", "error", "critical"};
   const auto number = [&](int index) { return static_cast<std::uint32_t>(WasmEdge_ValueGetI32(arguments[index])); };
   const WasmEdge_MemoryInstanceContext* memory = WasmEdge_CallingFrameGetMemoryInstance(frame, 0);
   const std::uint8_t* context = WasmEdge_MemoryInstanceGetPointerConst(memory, number(1), number(2));
   const std::uint8_t* message = WasmEdge_MemoryInstanceGetPointerConst(memory, number(3), number(4));
-  if (context == nullptr || message == nullptr || number(0) >= kLevels.size()) return WasmEdge_Result_Fail;
+  if (context == nullptr || message == nullptr || number(0) >= kGuestLogLevels.size()) return WasmEdge_Result_Fail;
 
-  const std::string_view where(reinterpret_cast<const char*>(context), number(2));
-  const bool to_stdout = where.empty() || where == "stdout";
-  std::string line = "[" + std::string(kLevels.at(number(0))) + "] ";
-  if (!to_stdout && where != "stderr") line.append(where).append(": ");
+  auto [to_stdout, line] = start_guest_log(number(0), {reinterpret_cast<const char*>(context), number(2)});
   line.append(reinterpret_cast<const char*>(message), number(4)).append("\n");
   FILE* stream = to_stdout ? stdout : stderr;
   std::fwrite(line.data(), 1, line.size(), stream);

@@ -12,6 +12,8 @@ if(NOT WHERRY_WASMTIME_BRIDGE)
   endif()
 endif()
 
+wherry_find_linked(SQLite3 "3.32 or later. Debian: libsqlite3-dev" 3.32)
+
 # The bridge is built while the library's C++ compiles. Only this folder's sources wait for it, for Wasmtime's headers.
 set(bridge ${CMAKE_CURRENT_BINARY_DIR}/bridge)
 set(bridge_library ${bridge}/libwherry_wasmtime_bridge.a)
@@ -32,10 +34,11 @@ file(READ bridge/Cargo.lock lock)
 string(REGEX MATCH "name = \"wasmtime\"\nversion = (\"[^\"]+\")" unused "${lock}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WHERRY_WASMTIME_VERSION=${CMAKE_MATCH_1})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp stores/*.cpp)
 add_executable(containerd-shim-wasmtime-v1 ${sources})
 add_dependencies(containerd-shim-wasmtime-v1 wasmtime_bridge)
-target_include_directories(containerd-shim-wasmtime-v1 SYSTEM PRIVATE ${bridge}/include)
+target_include_directories(containerd-shim-wasmtime-v1 SYSTEM PRIVATE ${bridge}/include ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(
-  containerd-shim-wasmtime-v1 PRIVATE wherry_linked wherry::wherry wherry::lean wherry_static ${bridge_library})
+  containerd-shim-wasmtime-v1 PRIVATE wherry_linked wherry::wherry wherry::lean wherry_static ${bridge_library}
+                                      ${SQLite3_LIBRARIES})
 install(TARGETS containerd-shim-wasmtime-v1 COMPONENT runtime)

@@ -32,6 +32,10 @@ enum class Interface : uint8_t {
   Files03,
   Lookup03,
   Exit03,
+  Logging,
+  Config,
+  KeyValueDraft,
+  KeyValueDraft2,
 };
 
 enum class EntryKind : uint8_t {
@@ -63,6 +67,34 @@ enum class Route : uint8_t {
   Tunnel,
   Denied,
   BadProxy,
+};
+
+enum class StoreProgress : uint8_t {
+  Done,
+  // Nothing was changed. Ask again on a thread that may wait.
+  WouldWait,
+  // The last item is the cause.
+  Failed,
+};
+
+// A reply has no items and the number zero, except as said here.
+enum class StoreOperation : uint8_t {
+  // An item for each key. If they do not fit the room, the number is their size instead.
+  Get,
+  // Likewise with every key, each followed by its value. Only the configuration has it.
+  All,
+  // The number is one if the key exists.
+  Exists,
+  // From the cursor in the request's number, which is zero at first. The first item is the next cursor in decimal,
+  // or zero at the end, and the others are keys.
+  List,
+  // A value for each key.
+  Set,
+  Delete,
+  // By the request's number. The reply's is the new count.
+  Increment,
+  // Sets the first value if the key has the second, or with no second if the key is missing. Then the number is one.
+  Swap,
 };
 
 enum class Verdict : uint8_t {
@@ -392,6 +424,78 @@ struct BodyBuffers {
   size_t p3_chunk_size;
 };
 
+struct StoreLimits {
+  // For one request, with its wait for the store and for a connection.
+  Milliseconds timeout;
+  // A request or a reply of up to this size needs no grant of memory.
+  size_t allowance;
+  // How many times over the host may hold a larger one.
+  size_t copies;
+  // Otherwise a local store holds up the thread that asks.
+  bool waits_elsewhere;
+};
+
+struct Performed {
+  StoreProgress progress;
+  int64_t number;
+};
+
+struct StoreRequest {
+  StoreOperation operation;
+  Slice<Text> keys;
+  Slice<Text> values;
+  int64_t number;
+  // How many bytes the reply's items may hold.
+  uint64_t room;
+};
+
+struct StoreItem {
+  bool is_present;
+  Text bytes;
+};
+
+struct StoreTable {
+  Object object;
+  StoreLimits limits;
+  // Gives a store's place in `StoresSpec`.
+  bool (*find)(Object, Text name, uint32_t *place);
+  // For a local store.
+  Performed (*perform)(Object store, const StoreRequest*, bool may_wait, Sink<StoreItem>);
+  // The words of the Redis command whose reply, once flattened, is the request's. None if there is nothing to do.
+  void (*command)(const StoreRequest*, Sink<Text>);
+  // For a failure that is not the guest's doing.
+  void (*report)(Object store, Text cause);
+};
+
+struct RedisServer {
+  Text host;
+  uint16_t port;
+  bool secure;
+  // Each is empty for none.
+  Text user;
+  Text password;
+  uint32_t database;
+};
+
+struct StoreSpec {
+  Object object;
+  // Its host is empty for a local store.
+  RedisServer redis;
+};
+
+// It holds only what the guest imports.
+struct StoresSpec {
+  StoreTable table;
+  Object config;
+  Slice<StoreSpec> stores;
+};
+
+// A line of wasi:logging, but for its message.
+struct LogStart {
+  bool to_stdout;
+  Text prefix;
+};
+
 struct GuestSpec {
   Slice<Text> args;
   Slice<Variable> variables;
@@ -402,6 +506,8 @@ struct GuestSpec {
   NetworkTable network;
   ClientSpec client;
   BodyBuffers bodies;
+  StoresSpec stores;
+  void (*start_log)(uint8_t level, Text context, Sink<LogStart>);
   // It ends the process.
   void (*exit)(uint8_t code);
 };
@@ -670,6 +776,8 @@ Resources wherry_resources(const wasmtime_component_t *component);
 
 // The functions that it exports, by themselves or in an interface.
 void wherry_list_functions(const wasmtime_component_t *component, Sink<Function> functions);
+
+void wherry_list_imports(const wasmtime_component_t *component, Sink<Text> names);
 
 // Runs no guest code.
 Status wherry_link(const wasmtime_component_t *component,

@@ -12,6 +12,7 @@
 #include "lend.h"
 #include "names.h"
 #include "shape.h"
+#include "wasi_alias.h"
 
 namespace wherry {
 namespace {
@@ -115,11 +116,13 @@ void write_module(const CompileJob& job, const wasmtime::Module& module) {
 
 void compile_guest(const CompileJob& job) {
   const Binary binary(job.inputs);
-  const Bytes wasm = binary.bytes();
+  Bytes wasm = binary.bytes();
   const std::string operation = "compile " + job.inputs.front().name;
 
   Shape shape{.component = format_of(wasm) == Format::Component, .tier = job.tier};
   if (shape.component) shape.outline = outline_of(wasm, job.inputs.front().name);
+  const std::vector<std::uint8_t> aliased = shape.component ? with_wasi_alias(wasm) : std::vector<std::uint8_t>();
+  if (!aliased.empty()) wasm = aliased;
   wasmtime::Engine engine = make_compiling_engine(job.options, shape, wasm);
   // Winch would go through every other function before it reported one that it cannot compile.
   if (job.tier == Tier::Quick) {

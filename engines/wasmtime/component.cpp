@@ -12,7 +12,9 @@
 #include "program.h"
 #include "server.h"
 #include "stack.h"
+#include "stores/stores.h"
 #include "tables.h"
+#include "wherry/guest_log.h"
 #include "wherry/system.h"
 
 namespace wherry {
@@ -33,6 +35,26 @@ std::vector<ExportedFunction> functions_of(const Component& component) {
   };
   bridge::wherry_list_functions(component.capi(), {&functions, add});
   return functions;
+}
+
+std::vector<std::string> imports_of(const Component& component) {
+  std::vector<std::string> names;
+  const auto add = [](void* list, bridge::Text name) noexcept {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+  };
+  bridge::wherry_list_imports(component.capi(), {&names, add});
+  return names;
+}
+
+Stores::Wanted stores_wanted_by(const std::vector<std::string>& imports) {
+  using enum bridge::Interface;
+  return {.config = is_imported(Config, imports),
+          .keyvalue = is_imported(KeyValueDraft, imports) || is_imported(KeyValueDraft2, imports)};
+}
+
+void start_log(std::uint8_t level, bridge::Text context, bridge::Sink<bridge::LogStart> receive) noexcept {
+  const GuestLogStart start = start_guest_log(level, context);
+  receive({start.to_stdout, lend_text(start.prefix)});
 }
 
 std::vector<bridge::Variable> variables_of(const RuntimeContext& context) {
@@ -75,6 +97,7 @@ class LoadedComponent final : public LoadedGuest {
     const Entry entry = choose_entry(functions_of(component_), context.entrypoint().func);
     const bridge::LinkedComponent* linked = link(context, entry);
     component_ = Component(nullptr);  // The bridge alone holds it now, and so can let it go.
+    stores_->open(context);
     if (entry.kind != bridge::EntryKind::Function) return serve(context, entry, linked);
 
     std::int32_t code = 0;
@@ -87,17 +110,21 @@ class LoadedComponent final : public LoadedGuest {
     const std::vector<bridge::Text> args = bridge::lend_each(context.args());
     const std::vector<bridge::Variable> variables = variables_of(context);
     const std::vector<bridge::Preopen> preopens = files_.emplace(context).preopens();
+    imports_ = imports_of(component_);
+    // A tight pids limit leaves no thread to spare for files.
+    const bool waits_elsewhere = capacity_ && capacity_->server.blocking_threads > 1;
     const bridge::GuestSpec guest{
         .args = lend(args),
         .variables = lend(variables),
         // Guests start at the root unless they are told otherwise, as with `PWD`.
         .cwd = context.cwd() == "/" ? bridge::Text{} : lend_text(context.cwd()),
         .preopens = lend(preopens),
-        // A tight pids limit leaves no thread to spare for files.
-        .files = table_of(*files_, capacity_ && capacity_->server.blocking_threads > 1),
+        .files = table_of(*files_, waits_elsewhere),
         .network = table_of(network_, has_spare_thread(context)),
         .client = client_.emplace(context, network_).table(),
         .bodies = kBodyBuffers,
+        .stores = stores_.emplace(context, stores_wanted_by(imports_)).spec(waits_elsewhere),
+        .start_log = start_log,
         .exit = [](std::uint8_t code) noexcept { end_guest(Exit{code}); },
     };
     const bridge::EntrySpec spec = spec_of(entry);
@@ -111,7 +138,7 @@ class LoadedComponent final : public LoadedGuest {
     // Wasmtime's lookups know no policy, and abort if they cannot start a thread.
     const bool needs_own_lookups = network_.restricted() || !has_spare_thread(context);
     return interfaces_for(
-        {.concurrent = shape_.outline.concurrent, .restricted = needs_own_lookups, .served = capacity_.has_value()});
+        {.concurrent = shape_.outline.concurrent, .restricted = needs_own_lookups, .served = capacity_.has_value(), .imports = imports_});
   }
 
   // A command has a thread for its guest, and one for its sockets and timers.
@@ -148,6 +175,7 @@ class LoadedComponent final : public LoadedGuest {
 
   Shape shape_;
   Component component_{nullptr};
+  std::vector<std::string> imports_;
   std::optional<Capacity> capacity_;  // If it is to be served.
   std::optional<std::string> why_no_pool_;
   std::shared_ptr<BlobFolder> blob_folder_;  // If it is to be served, and better code is to come.
@@ -156,6 +184,7 @@ class LoadedComponent final : public LoadedGuest {
   NetworkPolicy network_;
   std::optional<ComponentFiles> files_;
   std::optional<HttpClient> client_;
+  std::optional<Stores> stores_;
 };
 
 }  // namespace

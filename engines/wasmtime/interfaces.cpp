@@ -1,6 +1,9 @@
 #include "interfaces.h"
 
+#include <algorithm>
 #include <array>
+
+#include "wasi_alias.h"
 
 namespace wherry {
 namespace {
@@ -29,7 +32,28 @@ constexpr std::array<Row, 10> kRows{{
     {Interface::Exit03, true, When::Command},
 }};
 
-bool applies(const Row& row, Circumstances circumstances) {
+struct Extra {
+  Interface interface;
+  std::string_view name;
+};
+
+// These are linked only for a guest that imports them. Each is a draft, and so matches only its very name.
+constexpr std::array<Extra, 12> kExtras{{
+    {Interface::Logging, "wasi:logging/logging"},
+    {Interface::Logging, "wasi:logging/logging@0.1.0-draft"},
+    {Interface::Config, "wasi:config/runtime@0.2.0-draft"},
+    {Interface::Config, "wasi:config/store@0.2.0-draft"},
+    {Interface::Config, "wasi:config/store@0.2.0-draft-2024-09-27"},
+    {Interface::Config, "wasi:config/store@0.2.0-rc.1"},
+    {Interface::KeyValueDraft, "wasi:keyvalue/atomics@0.2.0-draft"},
+    {Interface::KeyValueDraft, "wasi:keyvalue/batch@0.2.0-draft"},
+    {Interface::KeyValueDraft, "wasi:keyvalue/store@0.2.0-draft"},
+    {Interface::KeyValueDraft2, "wasi:keyvalue/atomics@0.2.0-draft2"},
+    {Interface::KeyValueDraft2, "wasi:keyvalue/batch@0.2.0-draft2"},
+    {Interface::KeyValueDraft2, "wasi:keyvalue/store@0.2.0-draft2"},
+}};
+
+bool applies(const Row& row, const Circumstances& circumstances) {
   if (row.needs_concurrency && !circumstances.concurrent) return false;
   if (row.when == When::Restricted) return circumstances.restricted;
   return row.when == When::Always || !circumstances.served;
@@ -37,17 +61,33 @@ bool applies(const Row& row, Circumstances circumstances) {
 
 }  // namespace
 
-std::vector<Interface> interfaces_for(Circumstances circumstances) {
+std::vector<Interface> interfaces_for(const Circumstances& circumstances) {
   std::vector<Interface> interfaces;
   for (const Row& row : kRows) {
     if (applies(row, circumstances)) interfaces.push_back(row.interface);
   }
+  for (const Extra& extra : kExtras) {
+    const bool is_listed = interfaces.back() == extra.interface;
+    if (!is_listed && is_imported(extra.interface, circumstances.imports)) interfaces.push_back(extra.interface);
+  }
   return interfaces;
 }
 
+bool is_imported(Interface interface, const std::vector<std::string>& imports) {
+  return std::ranges::any_of(kExtras, [&](const Extra& extra) {
+    return extra.interface == interface && std::ranges::find(imports, extra.name) != imports.end();
+  });
+}
+
 std::vector<ProvidedImport> component_imports() {
-  return {{"wasi:cli/*"}, {"wasi:clocks/*"}, {"wasi:filesystem/*"}, {"wasi:http/*"},
-          {"wasi:io/*"},  {"wasi:random/*"}, {"wasi:sockets/*"}};
+  std::vector<ProvidedImport> imports;
+  for (const std::string package : {"cli", "clocks", "filesystem", "http", "io", "random", "sockets"}) {
+    const std::string all = "wasi:" + package + "/*";
+    imports.push_back({all});
+    if (package != "io") imports.push_back({all + std::string(kWasi03Candidate)});  // WASI 0.3 has no wasi:io.
+  }
+  for (const Extra& extra : kExtras) imports.push_back({std::string(extra.name)});
+  return imports;
 }
 
 }  // namespace wherry

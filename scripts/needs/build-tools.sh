@@ -3,5 +3,5 @@
 packages=(
   build-essential ca-certificates ccache cmake ninja-build pkg-config protobuf-compiler
   libasio-dev libcap-dev libcurl4-openssl-dev libdbus-1-dev libfmt-dev libnghttp2-dev libprotobuf-dev libseccomp-dev libssl-dev
-  libtomlplusplus-dev nlohmann-json3-dev
+  libsqlite3-dev libtomlplusplus-dev nlohmann-json3-dev
 )

@@ -5,10 +5,9 @@ source "$WHERRY_ROOT/scripts/needs/jco.sh"
 sources=("$WHERRY_ROOT"/tests/guests/services/hono/{app.js,package.json})
 version+=-$(cat "${sources[@]}" | sha256sum | cut -c 1-12)
 
-provide() {
-  local jco
-  jco=$(need jco)
-  PATH=$jco/node/bin:$PATH
+# bundle OUTPUT_FOLDER: leaves this shell in a new folder there, work/, which holds bundle.js.
+bundle() {
+  PATH=$(need jco)/node/bin:$PATH
   mkdir "$1/work"
   cd "$1/work" || return
   cp "${sources[@]}" .
@@ -16,6 +15,10 @@ provide() {
   npx esbuild app.js --bundle --format=esm '--external:wasi:*' --outfile=bundle.js
   # jco-std has no adapter for the engine's version of WASI.
   sed -i "s/@0\.2\.12\"/@$wasi\"/" bundle.js
-  "$jco/bin/build-handler" bundle.js ../service.wasm
+}
+
+provide() {
+  bundle "$1"
+  "$(need jco)/bin/build-handler" bundle.js ../service.wasm
   rm -r "$1/work"
 }

@@ -5,6 +5,7 @@
 #include "options/hosts.h"
 #include "sys/text.h"
 #include "wherry/error.h"
+#include "wherry/server_url.h"
 
 namespace wherry {
 namespace {
@@ -31,24 +32,13 @@ std::optional<HostPattern> try_pattern(std::string_view written) {
 }
 
 // [http:// | https://][USER[:PASSWORD]@]HOST[:PORT][/]
-Proxy parse_proxy(std::string_view url) {
-  bool secure = false;
-  if (const auto end = url.find("://"); end != std::string_view::npos) {
-    const auto scheme = normal_host_name(url.substr(0, end));
-    secure = scheme == "https";
-    if (!secure && scheme != "http") return {};
-    url.remove_prefix(end + 3);
-  }
-  std::string credentials;
-  if (const auto at = url.rfind('@'); at != std::string_view::npos) {
-    const std::string_view user = url.substr(0, at);
-    credentials = percent_decode(user) + (user.find(':') == std::string_view::npos ? ":" : "");
-    url.remove_prefix(at + 1);
-  }
-  if (url.ends_with('/')) url.remove_suffix(1);
-  const auto pattern = try_pattern(url);
-  if (!pattern || pattern->host.find_first_of("*/") != std::string::npos) return {};
-  return {HttpOrigin{secure, pattern->host, pattern->port.value_or(secure ? 443 : 80)}, credentials};
+Proxy parse_proxy(std::string_view written) {
+  const auto url = parse_server_url(written);
+  if (!url || !url->path.empty()) return {};
+  const bool secure = url->scheme == "https";
+  if (!secure && !url->scheme.empty() && url->scheme != "http") return {};
+  return {HttpOrigin{secure, url->host, url->port.value_or(secure ? 443 : 80)},
+          url->credentials ? url->credentials->user + ":" + url->credentials->password : ""};
 }
 
 }  // namespace

@@ -11,6 +11,11 @@ def rust(name: str) -> Path:
     return need("rust-components") / f"{name}.wasm"
 
 
+def interface_user(name: str = "user") -> Path:
+    """A guest of tests/guests/components/interfaces/guests. src/lib.rs there lists the requests."""
+    return need("interface-users") / f"{name}.wasm"
+
+
 def python() -> Path:
     """A WASI 0.2 handler of more than 10 MB, by componentize-py."""
     return need("python-component") / "app.wasm"

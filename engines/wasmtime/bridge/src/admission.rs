@@ -260,7 +260,7 @@ impl Drop for Account {
 pub struct Limiter(pub Arc<Turn>);
 
 impl Limiter {
-    async fn grow(&self, current: usize, bytes: usize) -> Result<bool> {
+    pub async fn grow(&self, current: usize, bytes: usize) -> Result<bool> {
         let Turn { table, ticket, .. } = *self.0;
         Ok(self.0.ask(|| (table.grow)(table.object, ticket, current as u64, bytes as u64)).await?)
     }

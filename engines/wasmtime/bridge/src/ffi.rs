@@ -39,6 +39,12 @@ impl<T> Slice<T> {
     }
 }
 
+impl<T> From<&[T]> for Slice<T> {
+    fn from(items: &[T]) -> Self {
+        Self { data: items.as_ptr(), size: items.len() }
+    }
+}
+
 /// Text that is lent for the length of a call.
 #[repr(C)]
 pub struct Text {

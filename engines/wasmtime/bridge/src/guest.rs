@@ -1,10 +1,11 @@
 //! What every instance of a guest is given, and the WASI contexts made from it.
 
-use crate::ffi::{Slice, Text};
+use crate::ffi::{Sink, Slice, Text};
 use crate::files::{FileTable, OpenFile};
 use crate::network::NetworkTable;
 use crate::outgoing::{Client, ClientSpec};
 use crate::output::Output;
+use crate::stores::{Stores, StoresSpec};
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::sockets::WasiSocketsCtx;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder};
@@ -33,6 +34,13 @@ pub struct BodyBuffers {
     pub p3_chunk_size: usize,
 }
 
+/// A line of wasi:logging, but for its message.
+#[repr(C)]
+pub struct LogStart {
+    pub to_stdout: bool,
+    pub prefix: Text,
+}
+
 #[repr(C)]
 pub struct GuestSpec {
     args: Slice<Text>,
@@ -44,6 +52,8 @@ pub struct GuestSpec {
     network: NetworkTable,
     client: ClientSpec,
     bodies: BodyBuffers,
+    stores: StoresSpec,
+    start_log: extern "C" fn(level: u8, context: Text, Sink<LogStart>),
     /// It ends the process.
     exit: extern "C" fn(code: u8),
 }
@@ -59,6 +69,8 @@ pub struct Guest {
     pub sockets: WasiSocketsCtx,
     pub client: Client,
     pub bodies: BodyBuffers,
+    pub stores: Stores,
+    pub start_log: extern "C" fn(level: u8, context: Text, Sink<LogStart>),
     pub exit: extern "C" fn(code: u8),
 }
 
@@ -80,6 +92,8 @@ impl Guest {
             sockets: spec.network.sockets(),
             client: Client::new(spec.network, spec.client),
             bodies: spec.bodies,
+            stores: Stores::new(&spec.stores),
+            start_log: spec.start_log,
             exit: spec.exit,
         }))
     }

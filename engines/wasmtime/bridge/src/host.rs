@@ -3,7 +3,10 @@
 use crate::admission::Limiter;
 use crate::guest::Guest;
 use crate::outgoing::Task;
+use crate::stores::{Reply, Request, Room, Store, StoreError};
 use crate::telemetry::watch_call;
+use std::sync::Arc;
+use wasmtime::Result;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
@@ -16,6 +19,8 @@ pub struct Host {
     hooks: Hooks,
     pub table: ResourceTable,
     pub limiter: Option<Limiter>,
+    /// The largest request or reply of a store that the limiter has made room for.
+    store_room: usize,
     /// The guest was called and has not returned.
     pub unfinished: bool,
 }
@@ -24,7 +29,13 @@ impl Host {
     pub fn new(guest: &'static Guest, mut wasi: WasiCtx) -> Self {
         wasi.sockets().clone_from(&guest.sockets);
         let (http, hooks, table) = (WasiHttpCtx::new(), Hooks(guest), ResourceTable::new());
-        Self { guest, wasi, http, hooks, table, limiter: None, unfinished: false }
+        Self { guest, wasi, http, hooks, table, limiter: None, store_room: 0, unfinished: false }
+    }
+
+    /// An error of the outer kind stops the guest.
+    pub async fn ask(&mut self, store: &'static Store, request: &Arc<Request>) -> Result<Result<Reply, StoreError>> {
+        let room = Room { limiter: self.limiter.as_ref(), granted: &mut self.store_room };
+        self.guest.stores.ask(store, request, room, &self.guest.client).await
     }
 }
 

@@ -18,6 +18,7 @@ mod outgoing;
 mod output;
 mod pool;
 mod server;
+mod stores;
 mod telemetry;
 
 pub use wasmtime_c_api;

@@ -1,13 +1,17 @@
 //! The interfaces that the host can offer. To add one, give it a name and a line here, and a row in interfaces.cpp.
 
+mod config;
 mod exit;
 mod filesystem;
+mod keyvalue;
+mod logging;
 mod lookup;
 mod versions;
 
+use crate::ffi::{Sink, Text};
 use crate::host::Host;
 use wasmtime::Result;
-use wasmtime::component::Linker;
+use wasmtime::component::{Component, Linker};
 
 /// A later one may replace functions of an earlier one.
 #[repr(u8)]
@@ -24,6 +28,10 @@ pub enum Interface {
     Files03,
     Lookup03,
     Exit03,
+    Logging,
+    Config,
+    KeyValueDraft,
+    KeyValueDraft2,
 }
 
 impl Interface {
@@ -39,6 +47,15 @@ impl Interface {
             Self::Files03 => filesystem::p3::add_to(linker),
             Self::Lookup03 => lookup::add_p3_to(linker),
             Self::Exit03 => exit::add_to(linker, versions::P3),
+            Self::Logging => logging::add_to(linker),
+            Self::Config => config::add_to(linker),
+            Self::KeyValueDraft => keyvalue::draft::add_to(linker),
+            Self::KeyValueDraft2 => keyvalue::draft2::add_to(linker),
         }
     }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_list_imports(component: &Component, names: Sink<Text>) {
+    component.component_type().imports(component.engine()).for_each(|(name, _)| names.put(name.into()));
 }

@@ -38,12 +38,11 @@ impl Dialler {
 
     /// The caller enforces the deadline.
     pub async fn dial(&self, call: &Call, deadline: Instant) -> Result<Dialled, Error> {
-        let tls = || self.tls.get_or_init(|| Tls::new(self.table));
         let proxied = call.route != Route::Direct;
         let (socket, peer) = self.connect(if proxied { &call.proxy } else { &call.target }, deadline).await?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
         if proxied && call.proxy.secure {
-            stream = Box::new(tls().secure(stream, &call.proxy.host, true).await?.0);
+            stream = Box::new(self.tls().secure(stream, &call.proxy.host, true).await?.0);
         }
         if call.route == Route::Tunnel {
             stream = tunnel(stream, call).await?;
@@ -51,8 +50,18 @@ impl Dialler {
         if !call.target.secure {
             return Ok(Dialled { stream, peer, http2: call.clear_http2 });
         }
-        let (stream, http2) = tls().secure(stream, &call.target.host, false).await?;
+        let (stream, http2) = self.tls().secure(stream, &call.target.host, false).await?;
         Ok(Dialled { stream: Box::new(stream), peer, http2 })
+    }
+
+    /// For another protocol than HTTP, which no proxy carries.
+    pub async fn dial_directly(&self, to: &Origin, deadline: Instant) -> Result<Box<dyn Stream>, Error> {
+        let (socket, _) = self.connect(to, deadline).await?;
+        Ok(if to.secure { Box::new(self.tls().secure(socket, &to.host, true).await?.0) } else { Box::new(socket) })
+    }
+
+    fn tls(&self) -> &Tls {
+        self.tls.get_or_init(|| Tls::new(self.table))
     }
 
     /// Connects to the very addresses that were checked, so a second answer from DNS cannot change them.

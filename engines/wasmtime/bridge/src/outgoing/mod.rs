@@ -23,6 +23,8 @@ use tls::TlsTable;
 use tokio::time::{sleep, timeout};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
+pub use call::Origin;
+
 pub type Task<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 /// For each that the guest does not set.
@@ -49,7 +51,7 @@ pub struct ClientSpec {
 pub struct Client {
     timeouts: CallTimeouts,
     calls: CallTable,
-    dialler: Dialler,
+    pub dialler: Dialler,
     pool: ConnectionPool,
 }
 

@@ -1,0 +1,109 @@
+//! Carries a guest's requests to its configuration and its key-value stores, within the memory that it is granted.
+
+mod local;
+mod remote;
+mod request;
+mod table;
+
+use crate::admission::Limiter;
+use crate::ffi::{Object, Slice};
+use crate::outgoing::Client;
+use local::Local;
+use remote::{RedisServer, Remote};
+use std::sync::Arc;
+use table::{StoreLimits, StoreTable};
+use wasmtime::Result;
+
+pub use request::{Reply, Request, StoreError, StoreOperation};
+
+#[repr(C)]
+pub struct StoreSpec {
+    object: Object,
+    /// Its host is empty for a local store.
+    redis: RedisServer,
+}
+
+/// It holds only what the guest imports.
+#[repr(C)]
+pub struct StoresSpec {
+    table: StoreTable,
+    config: Object,
+    stores: Slice<StoreSpec>,
+}
+
+pub enum Store {
+    Local(Local),
+    Remote(Remote),
+}
+
+/// What an instance may hold of the host's memory for a store. A grant lasts as long as the instance, as that of its
+/// own memory does, so only a request or a reply that is larger than any before asks for more.
+pub struct Room<'a> {
+    pub limiter: Option<&'a Limiter>,
+    pub granted: &'a mut usize,
+}
+
+impl Room<'_> {
+    fn size(&self, limits: &StoreLimits) -> usize {
+        if self.limiter.is_some() { limits.allowance.max(*self.granted) } else { usize::MAX }
+    }
+
+    /// Whether `bytes` fit now. The error sheds the guest.
+    async fn widen(&mut self, limits: &StoreLimits, bytes: usize) -> Result<bool> {
+        let current = self.size(limits);
+        let Some(limiter) = self.limiter.filter(|_| bytes > current) else { return Ok(true) };
+        let fits = limiter.grow(current, (bytes - *self.granted).saturating_mul(limits.copies)).await?;
+        if fits {
+            *self.granted = bytes;
+        }
+        Ok(fits)
+    }
+}
+
+pub struct Stores {
+    table: StoreTable,
+    pub config: Store,
+    stores: Vec<Store>,
+}
+
+impl Stores {
+    pub fn new(spec: &StoresSpec) -> Self {
+        let store = |StoreSpec { object, redis }: &StoreSpec| match redis.host.bytes() {
+            [] => Store::Local(Local::new(*object)),
+            _ => Store::Remote(Remote::new(*object, redis)),
+        };
+        let stores = spec.stores.items().iter().map(store).collect();
+        Self { table: spec.table, config: Store::Local(Local::new(spec.config)), stores }
+    }
+
+    pub fn find(&self, name: &str) -> Option<u32> {
+        let mut place = 0;
+        (self.table.find)(self.table.object, name.into(), &mut place).then_some(place)
+    }
+
+    pub fn numbered(&self, place: u32) -> &Store {
+        &self.stores[place as usize]
+    }
+
+    pub async fn ask(
+        &'static self,
+        store: &'static Store,
+        request: &Arc<Request>,
+        mut room: Room<'_>,
+        client: &Client,
+    ) -> Result<Result<Reply, StoreError>> {
+        let limits = &self.table.limits;
+        let mut wanted = request.size();
+        while room.widen(limits, wanted).await? {
+            let reply = match store {
+                Store::Local(local) => local.ask(&self.table, request, room.size(limits)).await,
+                Store::Remote(remote) => Box::pin(remote.ask(&self.table, client, request, room.size(limits))).await,
+            };
+            match reply.as_ref().ok().and_then(|reply| reply.room_wanted_by(request)) {
+                Some(more) => wanted = more,
+                None => return Ok(reply),
+            }
+        }
+        Ok(Err(StoreError::Other(format!("{wanted} bytes are too many for the container's memory"))))
+    }
+}
