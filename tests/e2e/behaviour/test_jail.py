@@ -139,7 +139,8 @@ def test_mounts_get_their_options(tasks, host):
     )
     mounts = kernel.mounts(host.proc(task.pid))
     assert {"tmpfs", "noexec", "nosuid"} <= set(mounts["/a/b"]) and "nodev" in mounts["/c"]
-    assert os.statvfs(host.proc(task.pid) / "root/a/b").f_blocks == 16
+    space = os.statvfs(host.proc(task.pid) / "root/a/b")
+    assert space.f_blocks * space.f_frsize == 64 << 10
     assert not {"proc", "sysfs", "cgroup", "cgroup2"} & {details[0] for details in mounts.values()}
 
 
