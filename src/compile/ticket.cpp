@@ -9,6 +9,7 @@
 #include "rpc/messages.h"
 #include "sys/files.h"
 #include "sys/logger.h"
+#include "sys/selinux.h"
 #include "sys/sockets.h"
 #include "sys/workers.h"
 
@@ -33,6 +34,7 @@ std::optional<Blob> find_code(const std::string& cache_dir, const std::string& e
   const auto store = try_open_store(cache_dir);
   const auto found = store ? store->find(entry) : std::nullopt;
   if (!found) return std::nullopt;
+  share_with_labelled_containers(found->fd());
   return reopen_as_code(*found);
 }
 
@@ -83,7 +85,9 @@ void Ticket::take_answer() {
   // The entry is the file whose pages other replicas share. The job's own is opened anew, so that they share nothing
   // else.
   if (answer.is_stored()) code_ = find_code(subject_.cache_dir, subject_.entry);
-  if (!code_) code_ = Blob(open_file(fd_path(passed.front().get()), O_RDONLY).release(), answer.code_size());
+  if (code_) return;
+  share_with_labelled_containers(passed.front().get());
+  code_ = Blob(open_file(fd_path(passed.front().get()), O_RDONLY).release(), answer.code_size());
 }
 
 void Ticket::settle() {

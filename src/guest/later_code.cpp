@@ -29,7 +29,12 @@ void LaterCodeSender::send(const std::string& artifact, const Blob& code) const 
 
 std::optional<LaterCode::Part> LaterCode::receive() const {
   std::vector<Fd> passed;
-  const std::string message = receive_message(fd_, &passed).value_or("");
+  std::string message;
+  try {
+    message = receive_message(fd_, &passed).value_or("");
+  } catch (const Error&) {
+    return std::nullopt;  // The descriptor was withheld, by SELinux or for want of room. The quick code still serves.
+  }
   if (passed.empty()) return std::nullopt;
   const std::size_t space = message.find(' ');
   const auto size = parse_number<std::size_t>(std::string_view(message).substr(0, space));

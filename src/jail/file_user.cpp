@@ -10,6 +10,7 @@
 #include <future>
 
 #include "jail/capabilities.h"
+#include "jail/selinux_label.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "sys/root_view.h"
@@ -96,7 +97,7 @@ bool reads_like_the_shim(const FileRights& rights) {
 }  // namespace
 
 FileUser::FileUser(const Spec& spec, const ProcessSpec& process)
-    : mappings_(spec.mappings), rights_(rights_of(spec, process)) {}
+    : mappings_(spec.mappings), rights_(rights_of(spec, process)), selinux_label_(process.selinux_label) {}
 
 // In a user namespace they count only for files whose user and group it maps. The kernel cannot be asked, since a
 // process with threads cannot enter one.
@@ -112,6 +113,7 @@ void FileUser::isolate(const std::function<void()>& lookup) const {
 }
 
 Fd FileUser::operator()(int folder, const std::string& name, int flags) const {
+  require_label_may_read(selinux_label_, folder);
   FileRights rights = rights_;
   if (!capabilities_reach(folder)) rights.capabilities = 0;
   if (reads_like_the_shim(rights)) return open_as_caller(folder, name, flags);

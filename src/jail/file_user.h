@@ -36,6 +36,7 @@ class FileUser {
 
   IdMappings mappings_;
   FileRights rights_;
+  std::string selinux_label_;
 };
 
 }  // namespace wherry

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "jail/seccomp.h"
+#include "jail/selinux_label.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 
@@ -35,23 +36,25 @@ Privileges::Privileges(const ProcessSpec& process, const std::string& seccomp, i
     fail(Code::InvalidArgument, "Wherry cannot apply both process.apparmorProfile and process.selinuxLabel");
   }
   if (apparmor) {
-    label_file_ = "thread-self/attr/apparmor/current";
-    label_step_ = text("apply process.apparmorProfile {}", quote(process.apparmor_profile));
-    label_request_ = "changeprofile " + process.apparmor_profile;
-  } else if (!process.selinux_label.empty()) {
-    // Another security module could take the write for its own.
-    const std::string file_systems = read_if_exists(proc, "filesystems").value_or("");
-    if (file_systems.find("selinuxfs") == std::string::npos) {
-      fail(Code::FailedPrecondition, "cannot apply process.selinuxLabel: SELinux is not enabled on this node");
-    }
-    label_file_ = "thread-self/attr/current";
-    label_step_ = text("apply process.selinuxLabel {}", quote(process.selinux_label));
-    label_request_ = process.selinux_label;
+    profile_step_ = text("apply process.apparmorProfile {}", quote(process.apparmor_profile));
+    profile_request_ = "changeprofile " + process.apparmor_profile;
   }
+}
+
+// The label comes after the identity, since a policy need not let it change that.
+void Privileges::drop_before_threads() {
+  if (process_.selinux_label.empty()) return;
+  const Fd current = open_selinux_label(proc_);
+  if (const char* failed = change_identity()) throw_errno(errno, failed);
+  take_selinux_label(process_.selinux_label, current.get(), proc_);
+  has_selinux_label_ = true;
 }
 
 // These are the raw calls, since the C library's would signal every other thread.
 const char* Privileges::change_identity() const noexcept {
+  // The host's session keyring would give its keys to whoever holds it.
+  if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS)
+    return "leave the host's keyring";
   for (unsigned capability = 0; capability < 64; ++capability) {
     if (has(capabilities_.bounding, capability) || ::prctl(PR_CAPBSET_DROP, capability) == 0) continue;
     if (errno == EINVAL) break;  // Past the kernel's last one.
@@ -80,20 +83,20 @@ const char* Privileges::change_capabilities() const noexcept {
 }
 
 const char* Privileges::try_drop() const noexcept {
-  // The host's session keyring would give its keys to whoever holds it.
-  if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS)
-    return "leave the host's keyring";
-  const Fd label(label_file_ != nullptr ? ::openat(proc_, label_file_, O_WRONLY | O_CLOEXEC) : -1);
-  if (label_file_ != nullptr && !label) return label_step_.c_str();
-  if (const char* failed = change_identity()) return failed;
+  const bool has_profile = !profile_request_.empty();
+  const Fd profile(has_profile ? ::openat(proc_, "thread-self/attr/apparmor/current", O_WRONLY | O_CLOEXEC) : -1);
+  if (has_profile && !profile) return profile_step_.c_str();
+  if (const char* failed = has_selinux_label_ ? nullptr : change_identity()) return failed;
 
-  // Without no_new_privs a filter takes CAP_SYS_ADMIN, so it must go in early and allow the calls that follow.
-  const bool filter_early = !seccomp_.empty() && !process_.no_new_privileges;
+  // Without no_new_privs a filter takes CAP_SYS_ADMIN, so it must go in early and allow the calls that follow. An
+  // SELinux label need not allow that capability, and a guest, which executes nothing, loses nothing by no_new_privs.
+  const bool no_new_privileges = process_.no_new_privileges || (has_selinux_label_ && !seccomp_.empty());
+  const bool filter_early = !seccomp_.empty() && !no_new_privileges;
   if (filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";
   if (const char* failed = change_capabilities()) return failed;
-  if (label && ::write(label.get(), label_request_.data(), label_request_.size()) < 0) return label_step_.c_str();
-  if (process_.no_new_privileges && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
-    return "apply process.noNewPrivileges";
+  if (profile && ::write(profile.get(), profile_request_.data(), profile_request_.size()) < 0)
+    return profile_step_.c_str();
+  if (no_new_privileges && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return "apply process.noNewPrivileges";
   if (!seccomp_.empty() && !filter_early && load_seccomp(seccomp_) != 0) return "apply linux.seccomp";
   return nullptr;
 }

@@ -21,7 +21,11 @@ class Privileges {
     void throw_if_any() const;
   };
 
-  // Makes only system calls, so it is safe in a signal handler.
+  // SELinux lets a process change its label only while it has one thread. The threads that start afterwards have the
+  // label and the user, and still the capabilities to finish their set-up.
+  void drop_before_threads();
+
+  // The rest. Makes only system calls, so it is safe in a signal handler.
   Failure drop_in_this_thread() const noexcept;
 
  private:
@@ -34,9 +38,9 @@ class Privileges {
   int proc_;
   std::uint64_t held_;
   CapabilitySets capabilities_;
-  const char* label_file_ = nullptr;
-  std::string label_step_;
-  std::string label_request_;
+  bool has_selinux_label_ = false;
+  std::string profile_step_;  // AppArmor's.
+  std::string profile_request_;
 };
 
 }  // namespace wherry

@@ -12,6 +12,7 @@
 #include "sys/files.h"
 #include "sys/process.h"
 #include "sys/root_view.h"
+#include "sys/selinux.h"
 
 namespace wherry {
 namespace {
@@ -97,6 +98,13 @@ void mount_with_fuse(const pb::Mount& mount, const std::string& bundle, const Ca
     fail(Code::Unknown, "{} {}: {}", helper_name, result.status.describe(), trim(result.output));
 }
 
+// An image of Wasm layers has an empty folder for a root, and a bind takes no label as an overlay does. What is created
+// there inherits the folder's.
+void label_empty_root(int folder, std::string label) {
+  std::erase(label, '"');
+  if (!label.empty() && list_dir(folder).empty()) set_selinux_label(folder, label);
+}
+
 void mount_one(const pb::Mount& mount, const std::string& bundle, const Cancellation* cancellation) {
   if (mount.type().starts_with("fuse.") || mount.type().starts_with("fuse3."))
     return mount_with_fuse(mount, bundle, cancellation);
@@ -115,6 +123,7 @@ void mount_one(const pb::Mount& mount, const std::string& bundle, const Cancella
     if (user_namespace && stat_of(tree.get()).st_uid != host_id(mappings.uids, 0)) {
       set_idmap(tree.get(), user_namespace.get(), false);
     }
+    label_empty_root(tree.get(), take_option(options.data, "context="));
     set_attributes(tree.get(), options.own, false);
     return attach(tree.get(), open_target().get());
   }

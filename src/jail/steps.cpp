@@ -20,6 +20,7 @@
 #include "jail/payload.h"
 #include "jail/process_setup.h"
 #include "jail/root.h"
+#include "jail/selinux_label.h"
 #include "jail/signals.h"
 #include "jail/threads.h"
 #include "jail/user_namespace.h"
@@ -134,6 +135,7 @@ class Jail {
 
   Context receive_guest() const {
     Payload payload = receive_payload(shim_);
+    keep_usable_under_label(payload, spec_, process_);
     RuntimeContext::Parts parts{process_.args, guest_environment(process_.env, process_.cwd),
                                 process_.cwd,  make_entrypoint(process_.args, std::move(payload.source)),
                                 std::nullopt,  options_,
@@ -215,7 +217,8 @@ class Jail {
 
   // The threads that need a root of their own start here, at the last moment that they can.
   void drop_privileges(const Fd& lookup_mount) {
-    const Privileges privileges(process_, request_.seccomp(), proc_.get());
+    Privileges privileges(process_, request_.seccomp(), proc_.get());
+    privileges.drop_before_threads();
     std::set<pid_t> confined;
     if (RootedThread* thread = loader_.emplace(needs_, descriptor_folder_.get(), privileges).thread()) {
       confined.insert(thread->await_confinement());

@@ -22,7 +22,7 @@ void connect(StdioFiles& stdio, bool terminal, const ProcessSpec& process) {
   if (terminal != process.terminal)
     fail(Code::InvalidArgument, "the request and process.terminal disagree about a terminal");
   if (terminal) return stdio.connect_terminal(process.console_size);
-  stdio.connect_streams(false);
+  stdio.connect_streams(process);
 }
 
 // The limits that an engine plans by, as Update leaves them.

@@ -73,7 +73,7 @@ class NativeWorkload : public Workload {
  private:
   NativeStdio connect(StdioFiles& stdio, bool terminal, bool relay, const ProcessSpec& process) const {
     if (terminal) return {.console = &stdio.console};
-    stdio.connect_streams(relay);
+    stdio.connect_streams(process, relay);
     // Native programs open /dev/stdout by name, which takes permission.
     for (const Fd& fd : stdio.for_process) {
       if (fd)

@@ -93,12 +93,20 @@ StdioFiles open_stdio(const StdioUris& uris, const std::string& id, const std::s
   return files;
 }
 
-void StdioFiles::connect_streams(bool relay) {
-  for_process[0] = input ? duplicate(input.get()) : Fd();
+void StdioFiles::connect_streams(const ProcessSpec& process, bool relay) {
+  // Policies let a container use the runtime's pipes, but not the FIFOs of its clients.
+  const bool is_labelled = !process.selinux_label.empty();
+  if (input && is_labelled) {
+    Pipe pipe = make_pipe();
+    for_process[0] = std::move(pipe.read);
+    relayed_input = std::move(pipe.write);
+  } else if (input) {
+    for_process[0] = duplicate(input.get());
+  }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs.at(i).sink) continue;
     // With a file's own descriptor a container could rewrite its log.
-    if (relay || outputs.at(i).is_file) {
+    if (relay || is_labelled || outputs.at(i).is_file) {
       Pipe pipe = make_pipe();
       outputs.at(i).relayed = std::move(pipe.read);
       for_process.at(i + 1) = std::move(pipe.write);

@@ -27,7 +27,8 @@ struct OutputFiles {
 
 struct StdioFiles {
   Fd input;
-  Fd spare_writer;  // Keeps the input from ending while its client is away.
+  Fd spare_writer;   // Keeps the input from ending while its client is away.
+  Fd relayed_input;  // If set, where the shim must copy the input to.
   std::array<OutputFiles, 2> outputs;
   bool shares_output = false;  // Stderr takes stdout's way, so that one file has both in the order of writing.
   Process logger;
@@ -35,7 +36,7 @@ struct StdioFiles {
   std::array<Fd, 3> for_process;
 
   // Each fills `for_process`. `relay` keeps the process from holding the sinks themselves.
-  void connect_streams(bool relay);
+  void connect_streams(const ProcessSpec& process, bool relay = false);
   void connect_terminal(const std::optional<ConsoleSize>& size);
 
   std::array<int, 3> process_fds() const { return {for_process[0].get(), for_process[1].get(), for_process[2].get()}; }

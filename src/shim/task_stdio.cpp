@@ -42,10 +42,11 @@ Stdio::Stdio(Children& children, StdioFiles files)
   files_.for_process = {};
   if (files_.console) {
     files_.outputs[0].relayed = duplicate(files_.console.get());
-    if (files_.input) {
-      input_.from.emplace(loop_, duplicate(files_.input.get()));
-      input_.to.emplace(loop_, duplicate(files_.console.get()));
-    }
+    if (files_.input) files_.relayed_input = duplicate(files_.console.get());
+  }
+  if (files_.relayed_input) {
+    input_.from.emplace(loop_, duplicate(files_.input.get()));
+    input_.to.emplace(loop_, std::move(files_.relayed_input));
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     OutputFiles& output = files_.outputs.at(i);
@@ -89,6 +90,7 @@ void Stdio::resize(ConsoleSize size) {
 
 Async<> Stdio::carry_input(std::shared_ptr<Stdio> self) {
   if (self->input_.from) co_await copy(*self->input_.from, self->input_.to);
+  self->input_.to.reset();
 }
 
 Async<> Stdio::carry_output(std::shared_ptr<Stdio> self, std::size_t index) {

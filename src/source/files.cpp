@@ -41,8 +41,8 @@ class Search {
     }
     if (!denied) return std::nullopt;
     // Docker picks its exit code 126 by the last two words.
-    fail(Code::PermissionDenied, "{} cannot be read by the container's user and groups: permission denied",
-         quote(*denied));
+    fail(Code::PermissionDenied, "{} cannot be read by the container's user and groups{}: permission denied",
+         quote(*denied), process_.selinux_label.empty() ? "" : " under its SELinux label");
   }
 
  private:
