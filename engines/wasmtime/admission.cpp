@@ -17,6 +17,10 @@ constexpr Duration kGrowersPrecedence{1000};
 constexpr Duration kLongestHoldBack{500};
 constexpr std::uint32_t kTicksToSettle = 100;
 constexpr std::uint32_t kSlicesToFinish = 50;
+constexpr std::uint32_t kTicksToFallAsleep = 2;
+constexpr Duration kGuestsPartOfALap{20};
+constexpr Duration kRoundOfRefusals{25};
+constexpr std::uint32_t kPromptRefusals = 32;
 constexpr Duration kTightSlice{1};
 constexpr Duration kStaysTight{100};  // After a guest last ran.
 constexpr Duration kBetweenTidyings{2000};
@@ -25,6 +29,7 @@ constexpr Duration kBetweenLooks{100};  // At memory that something waits for, s
 // kubelet gives a probe one second by default. Its probes of one pod may overlap, and must not end each other.
 constexpr Duration kProbeYieldsToOthers{500};
 constexpr Duration kProbeYieldsToItsPeer{5000};
+constexpr std::uint32_t kSlicesOfAProbe = 50;  // After which it waits for a thread like any other guest.
 constexpr std::size_t kMostWaitingProbes = 16;
 constexpr std::ptrdiff_t kMostWaitingProbesOfAPeer = 3;
 
@@ -49,7 +54,7 @@ struct Admission::Account {
 
 struct Admission::Ticket {
   // A ticket is Offered between getting its place and asking again.
-  enum class State : std::uint8_t { New, Queued, Offered, Served, Refused };
+  enum class State : std::uint8_t { New, Queued, Offered, Served, Refused, TimedOut };
 
   bridge::Waker waker{};
   std::optional<std::array<std::uint8_t, 16>> probe_peer;
@@ -69,8 +74,11 @@ struct Admission::Ticket {
   // Its own thread uses these without the lock.
   std::atomic<std::optional<Shortage>> shed_for;
   std::atomic<bool> is_on_thread = false;
+  std::atomic<std::uint32_t> idle_ticks = 0;  // In which it could have run, since it last did.
   std::optional<MemoryBudget::Mark> mark;
   bool is_starting = false;
+  bool needs_slot = false;
+  std::uint32_t slices = 0;
   std::uint32_t slices_in_a_row = 0;
 };
 
@@ -89,46 +97,53 @@ Answer Admission::admit(Ticket* ticket, bridge::Grant* grant) {
   if (ticket->state == Ticket::State::New) {
     note_activity();
     if (!(queue_.empty() && try_to_start(*ticket)) && !try_to_start_probe(*ticket) && !join_line(*ticket)) {
-      return overloaded(Shortage::QueueFull);
+      return refuse(*ticket);
     }
   }
+  if (ticket->state == Ticket::State::Refused) return overloaded(Shortage::QueueFull);
   if (ticket->state == Ticket::State::Queued) {
     const Duration left = ticket->since + limits_.queue_timeout - clock_();
     if (left.count() > 0) return answer(Verdict::Wait, left);
     leave_line(*ticket);
-    ticket->state = Ticket::State::Refused;
+    ticket->state = Ticket::State::TimedOut;
   }
   if (ticket->state != Ticket::State::Offered) return overloaded(Shortage::QueueTimeout);
   ticket->state = Ticket::State::Served;
   ticket->is_starting = true;
+  ticket->needs_slot = ticket->account->idle_instance == nullptr;
   *grant = {.account = ticket->account,
             .idle_instance = std::exchange(ticket->account->idle_instance, nullptr),
-            .is_metered = budget_.is_metered()};
+            .is_metered = budget_.is_metered(),
+            .largest_random = budget_.safe_step()};
   return answer(Verdict::Granted);
 }
 
 Answer Admission::resume(Ticket* ticket) {
   if (const std::optional<Shortage> shortage = ticket->shed_for) return overloaded(*shortage);
-  if (!budget_.is_metered()) return answer(Verdict::Granted);
-  const auto must_wait = [&] {
-    return holds_back_ || (finisher_ != nullptr && finisher_ != ticket && !ticket->probe_peer);
-  };
-  if (must_wait()) {
+  if (must_wait(*ticket)) {
     const std::scoped_lock lock(mutex_);
-    ticket->is_held_back = must_wait();
-    if (ticket->is_held_back) return answer(Verdict::Wait);
+    if (must_wait(*ticket)) {
+      if (!std::exchange(ticket->is_held_back, true)) held_back_.push_back(ticket);
+      return answer(Verdict::Wait);
+    }
   }
-  has_run_.store(true, std::memory_order_relaxed);
+  ++ticket->slices;
+  if (!has_run_.load(std::memory_order_relaxed)) has_run_.store(true, std::memory_order_relaxed);
   ticket->is_on_thread.store(true, std::memory_order_relaxed);
+  if (!budget_.is_metered()) return answer(Verdict::Granted);
+  if (std::exchange(ticket->needs_slot, false)) {
+    const std::scoped_lock lock(mutex_);
+    budget_.prepare_slot(has_sleeper_);
+  }
+  ticket->idle_ticks.store(0, std::memory_order_relaxed);
   ticket->mark = budget_.mark();
-  return answer(Verdict::Granted);
+  return answer(Verdict::Granted, is_tight_.load(std::memory_order_relaxed) ? kTightSlice : kUsualSlice);
 }
 
 void Admission::pause(Ticket* ticket, bool preempted) {
-  if (!ticket->mark) return;
-  const bool has_touched = budget_.has_touched(*ticket->mark);
+  const bool has_touched = ticket->mark && budget_.has_touched(*ticket->mark);
   ticket->slices_in_a_row = preempted ? ticket->slices_in_a_row + 1 : 0;
-  if (!has_touched && !ticket->is_starting && finisher_ != ticket) {
+  if (!ticket->mark || (!has_touched && !ticket->is_starting && finisher_ != ticket)) {
     ticket->is_on_thread.store(false, std::memory_order_relaxed);
     return;
   }
@@ -138,8 +153,10 @@ void Admission::pause(Ticket* ticket, bool preempted) {
   ticket->is_on_thread.store(false, std::memory_order_relaxed);
   if (!preempted) budget_.note_wait(share);
   ticket->is_starting = ticket->is_starting && preempted && share.expected > 0;
+  is_tight_ = budget_.is_tight();
   if (has_touched || !ticket->quiet_ticks) ticket->quiet_ticks = 0;
-  if (took_unasked) relieve(budget_.tolerance_for(share), [](const Share& each) { return each.unasked; });
+  if (took_unasked)
+    relieve({budget_.shedding_line_for(share, !probes_.empty()), [](const Share& each) { return each.unasked; }});
 
   const bool may_finish = preempted && ticket->slices_in_a_row < kSlicesToFinish;
   if (finisher_ == ticket && !may_finish) end_finishing();
@@ -155,7 +172,7 @@ Answer Admission::grow(Ticket* ticket, std::uint64_t current, std::uint64_t byte
   if (has_touched) budget_.charge_touches(share, *ticket->mark);
 
   using Growth = MemoryBudget::Growth;
-  Growth growth = budget_.grow(share, bytes);
+  Growth growth = budget_.grow(share, bytes, has_probes_place(*ticket));
   if (growth == Growth::NoRoomNow && !free_spare_room() && served_ == 1) {
     // Only the buffers of connections that are closing could still make room.
     if (grower_ == ticket && clock_() - ticket->since >= kBetweenLooks) growth = Growth::TooLarge;
@@ -176,6 +193,18 @@ Answer Admission::grow(Ticket* ticket, std::uint64_t current, std::uint64_t byte
   }
   if (growth == Growth::NoRoomNow) return overloaded(Shortage::Memory);
   return answer(growth == Growth::Granted ? Verdict::Granted : Verdict::TooLarge);
+}
+
+std::uint64_t Admission::largest_copy() {
+  const std::scoped_lock lock(mutex_);
+  // A guest on another thread may be doing the same.
+  return served_ > 1 ? std::max(budget_.room_for_a_step() / 2, budget_.safe_step()) : budget_.room_for_a_step();
+}
+
+bool Admission::has_spare_memory() {
+  const std::scoped_lock lock(mutex_);
+  budget_.measure();
+  return !budget_.is_full();
 }
 
 void Admission::abandon(Ticket* ticket) {
@@ -229,6 +258,8 @@ void Admission::retire(Account* account) {
 bridge::Sweep Admission::sweep(bridge::Waker waker) {
   const std::scoped_lock lock(mutex_);
   sweeper_ = waker;
+  guests_part_of_lap_.reset();
+  if (lap_is_late_.exchange(false)) wake_held_back();
   const Time now = clock_();
   const Duration until_housework = keep_house(now);
   for (; !idle_.empty() && now - idle_.front()->idle_since >= limits_.idle_timeout; idle_.pop_front()) {
@@ -254,14 +285,15 @@ std::uint64_t Admission::tick() {
   const Time now = clock_();
   budget_.measure();
   if (holds_back_ && now - holds_back_since_ >= kLongestHoldBack) stop_holding_back();
-  for (Ticket* const each : running_) {
-    if (each->quiet_ticks && ++*each->quiet_ticks == kTicksToSettle) budget_.settle(each->account->memory);
-  }
+  watch_guests();
   // No guest's touches explain this much, so the limit has been lowered, or something else has grown.
-  relieve(budget_.headroom() / 2, [](const Share& each) { return each.size(); });
+  relieve({budget_.shedding_line(!probes_.empty()), [](const Share& each) { return each.size(); }});
   serve_waiting();
-  if (has_run_.exchange(false)) last_run_ = now;
-  return count_of(budget_.is_tight() && now - last_run_ < kStaysTight ? kTightSlice : Duration::max());
+  const bool has_run = has_run_.exchange(false);
+  if (has_run) last_run_ = now;
+  watch_lap(now, has_run);
+  is_tight_ = budget_.is_tight();
+  return count_of(is_tight_ && now - last_run_ < kStaysTight ? kTightSlice : Duration::max());
 }
 
 AdmissionStatistics Admission::statistics() {
@@ -274,11 +306,27 @@ AdmissionStatistics Admission::statistics() {
           .memory_limit = budget_.limit()};
 }
 
+// Clients that ask again at once would otherwise have the threads do little but refuse them. The delay is short, since
+// a probe may be waiting to connect behind them.
+Answer Admission::refuse(Ticket& ticket) {
+  ticket.state = Ticket::State::Refused;
+  const Time now = clock_();
+  if (now >= end_of_refusals_) {
+    end_of_refusals_ = now + kRoundOfRefusals;
+    refusals_ = 0;
+  }
+  if (++refusals_ <= kPromptRefusals) return overloaded(Shortage::QueueFull);
+  return answer(Verdict::Wait, end_of_refusals_ - now);
+}
+
 bool Admission::join_line(Ticket& ticket) {
   const bool waits_as_probe =
       ticket.probe_peer && waiting_probes_.size() < kMostWaitingProbes &&
       std::ranges::count(waiting_probes_, ticket.probe_peer, &Ticket::probe_peer) < kMostWaitingProbesOfAPeer;
-  if (!waits_as_probe && queue_.size() >= limits_.queue_length) return false;
+  // Requests that only lack a thread could have had the free places.
+  const std::size_t free_places =
+      queue_waits_for_lap_ ? limits_.instances - std::min(served_.load(), limits_.instances) : 0;
+  if (!waits_as_probe && queue_.size() >= limits_.queue_length + free_places) return false;
   ticket.state = Ticket::State::Queued;
   ticket.line = waits_as_probe ? &waiting_probes_ : &queue_;
   ticket.place = ticket.line->insert(ticket.line->end(), &ticket);
@@ -290,15 +338,21 @@ bool Admission::join_line(Ticket& ticket) {
 void Admission::leave_line(Ticket& ticket) { std::exchange(ticket.line, nullptr)->erase(ticket.place); }
 
 bool Admission::try_to_start(Ticket& ticket) {
+  const bool waited_for_lap = std::exchange(queue_waits_for_lap_, false) && !queue_.empty();
   if (grower_ != nullptr && clock_() - grower_->since < kGrowersPrecedence) return false;
   if (served_ >= limits_.instances || (idle_.empty() && instances_ >= limits_.instances)) {
     shed_abandoned();
     return false;
   }
   const MemoryBudget::Room room = budget_.room_to_start(served_ == 0);
-  if (room == MemoryBudget::Room::Short) free_spare_room();
-  if (room == MemoryBudget::Room::Enough) offer(ticket);
-  return room == MemoryBudget::Room::Enough;
+  if (room == MemoryBudget::Room::Short) {
+    free_spare_room();
+    return false;
+  }
+  queue_waits_for_lap_ = waited_for_lap || lap_is_late_;
+  if (room != MemoryBudget::Room::Enough || lap_is_late_) return false;
+  offer(ticket);
+  return true;
 }
 
 bool Admission::try_to_start_probe(Ticket& ticket) {
@@ -347,6 +401,7 @@ void Admission::detach(Account& account) {
   running_[ticket->index] = running_.back();
   running_.pop_back();
   std::erase(probes_, ticket);
+  if (ticket->is_held_back) std::erase(held_back_, ticket);
   if (ticket->is_abandoned) --abandoned_;
   if (grower_ == ticket) grower_ = nullptr;
   if (finisher_ == ticket) end_finishing();
@@ -358,7 +413,9 @@ void Admission::close_account(Account* account) {
   const std::unique_ptr<Account> owner(account);
   budget_.release(account->memory, account->is_leaving);
   --instances_;
-  if (account->is_leaving && --leaving_ == 0) stop_holding_back();
+  if (!account->is_leaving || --leaving_ > 0) return;
+  // A guest that ran between two steps could take more than each frees.
+  if (holds_back_ && !take_step(holds_back_for_)) stop_holding_back();
 }
 
 void Admission::serve_waiting() {
@@ -389,6 +446,38 @@ Duration Admission::keep_house(Time now) {
   return tidyings_due_ > 0 ? next_tidying_ - now : Duration::max();
 }
 
+void Admission::watch_guests() {
+  has_sleeper_ = false;
+  for (Ticket* const each : running_) {
+    if (!each->quiet_ticks) continue;
+    if (++*each->quiet_ticks == kTicksToSettle) budget_.settle(each->account->memory);
+    if (!guests_part_of_lap_ && !each->is_held_back && !each->is_on_thread) ++each->idle_ticks;
+    has_sleeper_ = has_sleeper_ || each->idle_ticks >= kTicksToFallAsleep;
+  }
+}
+
+// Guests' time is sampled. The rest does not count, or clients that ask again at each refusal could keep all from
+// running.
+void Admission::watch_lap(Time now, bool has_run) {
+  const Duration since_tick = now - std::exchange(last_tick_, now);
+  if (guests_part_of_lap_) {
+    const auto is_on_thread = [](const Ticket* each) { return each->is_on_thread.load(std::memory_order_relaxed); };
+    if (std::ranges::any_of(running_, is_on_thread)) *guests_part_of_lap_ += since_tick;
+    lap_is_late_ = *guests_part_of_lap_ >= kGuestsPartOfALap;
+  } else if (has_run) {
+    guests_part_of_lap_ = Duration();
+    wake(sweeper_);
+  }
+}
+
+bool Admission::must_wait(const Ticket& ticket) const {
+  if (holds_back_) return true;
+  if (ticket.probe_peer && ticket.slices < kSlicesOfAProbe) return false;
+  return lap_is_late_ || (finisher_ != nullptr && finisher_ != &ticket);
+}
+
+bool Admission::has_probes_place(const Ticket& ticket) const { return std::ranges::count(probes_, &ticket) > 0; }
+
 // Frees what nobody waits for. Tells whether some instance is on its way out.
 bool Admission::free_spare_room() {
   give_up_idle();
@@ -410,21 +499,29 @@ void Admission::give_up_idle() {
   wake(sweeper_);
 }
 
-// One step at a time, since only a measurement can tell how much a step has freed.
-void Admission::relieve(std::uint64_t tolerated, std::uint64_t (*blame)(const Share&)) {
-  if (holds_back_ || !budget_.may_be_in_excess()) return;
+void Admission::relieve(Excess excess) {
+  if (holds_back_ || !take_step(excess)) return;
+  holds_back_for_ = excess;
+  holds_back_ = true;
+}
+
+// One step at a time, since only a measurement can tell how much a step has freed. Tells whether one is under way.
+bool Admission::take_step(Excess excess) {
+  const auto [line, blame] = excess;
+  if (!budget_.may_exceed(line)) return false;
   std::uint64_t uncertain = 0;
   Ticket* culprit = nullptr;
   for (Ticket* const each : running_) {
     const Share& share = each->account->memory;
     if (each->is_on_thread.load(std::memory_order_relaxed)) uncertain += share.promised;
     if (each->state != Ticket::State::Served || each->account->is_leaving) continue;
+    if (has_probes_place(*each) && budget_.is_small(share.size())) continue;
     if (blame(share) > (culprit != nullptr ? blame(culprit->account->memory) : 0)) culprit = each;
   }
-  if (budget_.excess(uncertain) <= tolerated) return;
+  if (!budget_.exceeds(line, uncertain)) return false;
   if (!free_spare_room() && culprit != nullptr) shed(*culprit, Shortage::Memory);
   holds_back_since_ = clock_();
-  holds_back_ = leaving_ > 0;
+  return leaving_ > 0;
 }
 
 void Admission::shed(Ticket& ticket, Shortage shortage) {
@@ -444,9 +541,11 @@ void Admission::end_finishing() {
 }
 
 void Admission::wake_held_back() {
-  for (Ticket* const each : running_) {
-    if (std::exchange(each->is_held_back, false)) wake(each->waker);
+  for (Ticket* const each : held_back_) {
+    each->is_held_back = false;
+    wake(each->waker);
   }
+  held_back_.clear();
 }
 
 }  // namespace wherry

@@ -7,9 +7,13 @@
 // - Only one instance waits for memory, since two could each be waiting for the other's.
 // - Probes have kProbePlaces beyond all that, one for each peer. A slow one loses its place to the next.
 // - When room is short, idle instances go first, and then guests whose clients have left. If memory is still over its
-//   ceiling, the guest that took the most without asking goes, and no other runs until it has gone.
+//   ceiling, the guest that took the most without asking goes, and no guest runs until enough have gone.
 // - While memory is full, guests take turns of up to 50 slices, so that one ends and frees its memory before the rest
 //   have all taken more.
+// - Guests share their threads with the sockets. A lap is the time that those take to run all that is ready and look at
+//   the sockets again, which the sweeper reports. Once guests have had their part of a lap, it is late, and all but
+//   probes wait for its end. So however many want to run, a probe is read and answered, and the others' waiting is done
+//   in the queue.
 #pragma once
 
 #include <atomic>
@@ -26,6 +30,7 @@
 namespace wherry {
 
 inline constexpr std::uint32_t kProbePlaces = 2;
+inline constexpr Duration kUsualSlice{5};
 
 struct AdmissionLimits {
   std::uint32_t instances = 1;
@@ -64,6 +69,12 @@ class Admission {
   // While the guest runs, for a memory or a table that has `current` bytes.
   bridge::Answer grow(Ticket* ticket, std::uint64_t current, std::uint64_t bytes);
 
+  // The most that a guest may have the host copy in one call, until its next slice.
+  std::uint64_t largest_copy();
+
+  // Whether there is memory for a buffer that the server can do without.
+  bool has_spare_memory();
+
   // The client has left, and the guest runs on.
   void abandon(Ticket* ticket);
 
@@ -76,7 +87,8 @@ class Admission {
   // The instance is gone.
   void retire(Account* account);
 
-  // Hands back an idle instance that is too old, or whose memory is wanted. It also gives a burst's pages back.
+  // Hands back an idle instance that is too old, or whose memory is wanted. It also gives a burst's pages back. Call it
+  // only after a look at the sockets, since it ends the lap.
   bridge::Sweep sweep(bridge::Waker waker);
 
   // Has the sweeper drop every instance that is idle now.
@@ -91,6 +103,13 @@ class Admission {
  private:
   using Line = std::list<Ticket*>;
 
+  // Use of memory above `line`, and how much of it each guest is to blame for.
+  struct Excess {
+    std::uint64_t line = 0;
+    std::uint64_t (*blame)(const MemoryBudget::Share&) = nullptr;
+  };
+
+  bridge::Answer refuse(Ticket& ticket);
   bool join_line(Ticket& ticket);
   void leave_line(Ticket& ticket);
   bool try_to_start(Ticket& ticket);
@@ -101,11 +120,16 @@ class Admission {
   void serve_waiting();
   void note_activity();
   Duration keep_house(Time now);
+  void watch_guests();
+  void watch_lap(Time now, bool has_run);
+  bool must_wait(const Ticket& ticket) const;
+  bool has_probes_place(const Ticket& ticket) const;
 
   bool free_spare_room();
   void give_up_idle();
   void shed_abandoned();
-  void relieve(std::uint64_t tolerated, std::uint64_t (*blame)(const MemoryBudget::Share&));
+  void relieve(Excess excess);
+  bool take_step(Excess excess);
   void shed(Ticket& ticket, bridge::Shortage shortage);
   void stop_holding_back();
   void end_finishing();
@@ -126,10 +150,20 @@ class Admission {
   std::uint32_t abandoned_ = 0;  // Of those that are running.
   std::uint32_t leaving_ = 0;    // Instances that were given up or shed, and are not gone yet.
   std::atomic<bool> holds_back_ = false;
+  Excess holds_back_for_;
   Time holds_back_since_{};
   std::atomic<Ticket*> finisher_ = nullptr;
   std::atomic<bool> has_run_ = false;  // Since the last tick.
   Time last_run_{};
+  std::atomic<bool> is_tight_ = false;
+  std::vector<Ticket*> held_back_;              // The longest held is first.
+  std::optional<Duration> guests_part_of_lap_;  // Unset while no lap is being timed.
+  Time last_tick_{};
+  std::atomic<bool> lap_is_late_ = false;
+  bool queue_waits_for_lap_ = false;  // And not for room.
+  bool has_sleeper_ = false;
+  std::uint32_t refusals_ = 0;  // In the round that ends then.
+  Time end_of_refusals_{};
   std::deque<Account*> idle_;  // The oldest is first.
   std::vector<Account*> given_up_;
   bridge::Waker sweeper_{};

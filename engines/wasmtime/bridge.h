@@ -120,11 +120,12 @@ enum class ConnectionEvent : uint8_t {
   WriteBlocked,
   Http1Request,
   Http2Request,
-  // A request has its response's head.
-  Answered,
+  // A request of HTTP/1 that has a body gets its guest, and later its response's head.
+  UploadAdmitted,
+  UploadAnswered,
   // The unread rest of a body is being thrown away. It counts as a request.
   Discarding,
-  // Its response's body has ended too.
+  // A response's body has ended.
   RequestEnded,
   // A body starts to wait for the client, to send or to take more.
   BodyStalled,
@@ -161,6 +162,40 @@ enum class Mishap : uint8_t {
 // It lives until the process ends.
 struct LinkedComponent;
 
+// Items that are lent for the length of a call.
+template<typename T>
+struct Slice {
+  const T *data;
+  size_t size;
+};
+
+struct ModuleCounts {
+  uint32_t types;
+  // With the imported ones.
+  uint32_t functions;
+};
+
+// A `memory.fill` or `memory.copy` on memories of 32 bits.
+struct BulkInstruction {
+  // In the module.
+  size_t offset;
+  size_t size;
+  bool is_copy;
+  uint32_t to_memory;
+  // Of a fill, the same.
+  uint32_t from_memory;
+  // The most bytes that it can write.
+  uint32_t longest;
+};
+
+// How one side returns a list to the other: it calls `put` for each item, before it returns.
+template<typename T>
+struct Sink {
+  void *receiver;
+  void (*put)(void *receiver, T item);
+  void operator()(T item) const { put(receiver, item); }
+};
+
 // Null on success, and otherwise an error that the caller owns, as in Wasmtime's own C API.
 using Status = wasmtime_error*;
 
@@ -169,13 +204,6 @@ struct Text {
   const char *data;
   size_t size;
   operator std::string_view() const { return {data, size}; }
-};
-
-// Items that are lent for the length of a call.
-template<typename T>
-struct Slice {
-  const T *data;
-  size_t size;
 };
 
 struct Input {
@@ -217,14 +245,6 @@ struct Function {
   Text interface;
   Text name;
   size_t parameters;
-};
-
-// How one side returns a list to the other: it calls `put` for each item, before it returns.
-template<typename T>
-struct Sink {
-  void *receiver;
-  void (*put)(void *receiver, T item);
-  void operator()(T item) const { put(receiver, item); }
 };
 
 // The names are a function's. The interface is empty at the top level.
@@ -549,6 +569,7 @@ struct Answer {
   Verdict verdict;
   // If it is overloaded.
   Shortage shortage;
+  // If a guest may resume, the time slice that must hold, or zero.
   Milliseconds wait;
 };
 
@@ -558,6 +579,8 @@ struct Grant {
   Object idle_instance;
   // Otherwise `grow` need not be asked.
   bool is_metered;
+  // The most random bytes that it may ask for at once.
+  uint64_t largest_random;
 };
 
 struct Sweep {
@@ -574,6 +597,7 @@ struct AdmissionTable {
   Answer (*resume)(Object, Object ticket);
   void (*pause)(Object, Object ticket, bool preempted);
   Answer (*grow)(Object, Object ticket, uint64_t current, uint64_t bytes);
+  uint64_t (*largest_copy)(Object);
   void (*abandon)(Object, Object ticket);
   void (*leave)(Object, Object ticket);
   bool (*keep)(Object, Object account, Object instance);
@@ -597,6 +621,8 @@ struct Patience {
   // It has requests in flight.
   bool busy;
   bool http2;
+  // Its guest leaves a body unread, behind which the client's end may be waiting.
+  bool reads_ahead;
   // When to ask again.
   Milliseconds wait;
 };
@@ -606,7 +632,7 @@ struct ClockTable {
   Object (*open)(Object);
   void (*note)(Object clock, ConnectionEvent);
   void (*receive)(Object clock, Text bytes);
-  bool (*should_sound)(Object clock, size_t unread);
+  bool (*hold_ahead)(Object clock, size_t bytes);
   Patience (*check)(Object clock, bool closing);
   void (*close)(Object clock);
 };
@@ -729,6 +755,12 @@ struct TelemetryTable {
 };
 
 extern "C" {
+
+// The pages that the largest memory of any of its modules starts with. It may say anything of an invalid component.
+uint64_t wherry_largest_memory(Slice<uint8_t> component);
+
+// Lists them in order. It returns false for a module that is malformed.
+bool wherry_find_bulk_instructions(Slice<uint8_t> module, ModuleCounts *counts, Sink<BulkInstruction> found);
 
 // An error is a trap.
 Status wherry_run(const LinkedComponent *linked, int32_t *exit_code);

@@ -72,6 +72,7 @@ void plan_memory(Capacity& capacity, std::uint64_t limit) {
   capacity.server.connections =
       at_most(std::max(eighth / kConnectionMemory, places + (places / 4) + kProbePlaces), capacity.server.connections);
   capacity.server.connection_buffer = kSmallBuffer;
+  capacity.read_ahead = std::min<std::uint64_t>(capacity.read_ahead, limit / 16);
 
   // A few deep calls would otherwise hold whole stacks for good.
   capacity.pool.resets_stacks = true;
@@ -119,7 +120,7 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .discard_timeout = count_of(std::chrono::seconds(30)),
       .discard_pause = count_of(std::chrono::seconds(5)),
       .afterwork = count_of(idle_timeout),
-      .time_slice = count_of(Duration(5)),
+      .time_slice = count_of(kUsualSlice),
   };
   capacity.admission = {
       .instances = at_most(chosen(http::kMaxConcurrency, kDefaultInstances), mappable_instances(shape)),
@@ -129,6 +130,7 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .idle_timeout = idle_timeout,
   };
   capacity.timeouts = {.header = options.get(http::kHeaderTimeout), .idle = idle_timeout, .linger = Duration(500)};
+  capacity.read_ahead = 64 * kMiB;
   // Without the scan, the pool would clear this much of every memory whether it was written or not.
   capacity.pool.memory_keep_resident = machine.scans_pagemap ? kMostKeptResident : 0;
 

@@ -24,6 +24,7 @@ struct Capacity {
   bridge::ServerSettings server{};
   AdmissionLimits admission;
   ConnectionTimeouts timeouts;
+  std::size_t read_ahead = 0;  // For all connections together.
   bridge::Pool pool{};
   bool has_spare_thread = true;  // Otherwise the pids limit leaves none for work that blocks.
 };

@@ -6,6 +6,7 @@
 #include <wasmtime/component/component.hh>
 #include <wasmtime/module.hh>
 
+#include "bulk_memory.h"
 #include "composition.h"
 #include "config.h"
 #include "errors.h"
@@ -123,6 +124,8 @@ void compile_guest(const CompileJob& job) {
   if (shape.component) shape.outline = outline_of(wasm, job.inputs.front().name);
   const std::vector<std::uint8_t> aliased = shape.component ? with_wasi_alias(wasm) : std::vector<std::uint8_t>();
   if (!aliased.empty()) wasm = aliased;
+  std::vector<std::uint8_t> split;
+  if (shape.outline.handler && needs_bulk_memory_split(wasm)) wasm = split = split_bulk_memory(wasm);
   wasmtime::Engine engine = make_compiling_engine(job.options, shape, wasm);
   // Winch would go through every other function before it reported one that it cannot compile.
   if (job.tier == Tier::Quick) {

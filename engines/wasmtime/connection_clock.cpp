@@ -6,8 +6,7 @@
 namespace wherry {
 namespace {
 
-constexpr std::size_t kFullWindow = 32 << 10;  // With less unread, the client's end can still arrive.
-constexpr Duration kFirstSounding{1000};
+constexpr Duration kBeforeReadingAhead{1000};
 
 }  // namespace
 
@@ -20,19 +19,17 @@ void ConnectionClock::receive(std::string_view bytes) {
   if (frames_) {
     if (frames_->scan(bytes)) head_.reset();
     if (frames_->in_head() && !head_) head_ = clock_();
-  } else if (unanswered_) {
-    unanswered_->quiet_since = clock_();
+  } else if (body_last_read_) {
+    body_last_read_ = clock_();
   } else if (requests_ == 0 && protocol_ != Protocol::Http2 && !head_) {
     head_ = clock_();
   }
 }
 
-bool ConnectionClock::should_sound(std::size_t unread) {
+bool ConnectionClock::hold_ahead(std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (!unanswered_ || write_blocked_ || unread < kFullWindow) return false;
-  const Time now = clock_();
-  if (now < unanswered_->quiet_since + unanswered_->pause) return false;
-  unanswered_ = {.quiet_since = now, .pause = 2 * unanswered_->pause};
+  if (!read_ahead_.resize(held_ahead_, bytes)) return false;
+  held_ahead_ = bytes;
   return true;
 }
 
@@ -42,7 +39,6 @@ void ConnectionClock::note(bridge::ConnectionEvent event) {
   switch (event) {
     case Http1Request:
       protocol_ = Protocol::Http1;
-      unanswered_ = {.quiet_since = clock_(), .pause = kFirstSounding};
       [[fallthrough]];
     case Discarding:
       ++requests_;
@@ -53,8 +49,11 @@ void ConnectionClock::note(bridge::ConnectionEvent event) {
       ++requests_;
       if (!frames_) head_.reset();
       return;
-    case Answered:
-      unanswered_.reset();
+    case UploadAdmitted:
+      body_last_read_ = clock_();
+      return;
+    case UploadAnswered:
+      body_last_read_.reset();
       return;
     case BodyTaken:
       break;
@@ -83,6 +82,7 @@ bridge::Patience ConnectionClock::check(bool closing) {
   return {.expired = left == Duration(),
           .busy = requests_ > 0,
           .http2 = protocol_ == Protocol::Http2,
+          .reads_ahead = body_last_read_ && clock_() - *body_last_read_ >= kBeforeReadingAhead,
           .wait = count_of(requests_ > 0 ? kCheckInterval : left)};
 }
 

@@ -11,9 +11,15 @@ constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max() /
 
 constexpr std::uint64_t kTouchedInASlice = 16 * kMiB;  // About the most, by one thread.
 
+// The header's table.
+constexpr unsigned kForSmallGuests = 6;
+constexpr unsigned kBeforeShedding = 8;
+constexpr unsigned kForProbes = 9;
+
 constexpr std::uint64_t kUsualFirstSlice = 4 * kMiB;
 constexpr std::uint64_t kBodyBuffer = kMiB;
 constexpr std::uint64_t kAlwaysKept = 4 * kMiB;
+constexpr std::uint64_t kScarceRoom = 128 * kMiB;  // It holds only a few dozen instances of an interpreter.
 
 constexpr Duration kLimitedReadings{20};
 constexpr Duration kUnlimitedReadings{1000};
@@ -52,18 +58,23 @@ void MemoryBudget::measure() {
   resident_ = gauge_.resident();
   kept_ = std::min<std::uint64_t>(gauge_.kept(), resident_);
   least_kept_ = std::min(least_kept_, kept_);
+  if (const bool frugal = committed() > ceiling() / (is_frugal_ ? 4 : 2); frugal != is_frugal_) {
+    is_frugal_ = frugal;
+    gauge_.keep_spare_heap(!frugal);
+  }
 }
 
 MemoryBudget::Room MemoryBudget::room_to_start(bool alone) {
   const std::uint64_t needed = alone ? 0 : std::max(first_slice(), estimate());
-  const auto is_short = [&] { return committed() + needed > ceiling(); };
+  const std::uint64_t line = ceiling(is_small(needed) ? kForSmallGuests : 0);
+  const auto is_short = [&] { return committed() + needed > line; };
   if (is_short()) measure();
   if (is_short()) trim_heap();
   if (is_short()) return Room::Short;
-  return committed() + needed + expected_ > ceiling() ? Room::AfterOthersStart : Room::Enough;
+  return committed() + needed + expected_ > line ? Room::AfterOthersStart : Room::Enough;
 }
 
-bool MemoryBudget::has_room_for_probe() const { return committed() <= ceiling() + (headroom() / 4); }
+bool MemoryBudget::has_room_for_probe() const { return committed() <= shedding_line(false); }
 
 void MemoryBudget::start(Share& share) {
   if (!limit_) return;
@@ -71,9 +82,21 @@ void MemoryBudget::start(Share& share) {
   expected_ += share.expected;
 }
 
-MemoryBudget::Growth MemoryBudget::grow(Share& share, std::uint64_t bytes) {
+void MemoryBudget::prepare_slot(bool requests_stay) {
+  if (!limit_ || committed() + kScarceRoom < ceiling()) return;
+  const std::uint64_t leave = requests_stay ? 0 : first_slice();
+  // Releasing is costly, so small slots are worth it only once memory is filling up.
+  const std::uint64_t worthwhile = first_slice() / 4 * (is_frugal_ ? 1 : 3);
+  if (gauge_.kept() < leave + worthwhile) return;
+  gauge_.release_kept(leave);
+  trim_heap();
+  measure();
+}
+
+MemoryBudget::Growth MemoryBudget::grow(Share& share, std::uint64_t bytes, bool is_probe) {
   if (bytes > less(ceiling(), share.granted)) return Growth::TooLarge;
-  if (!make_room(promised_ + bytes)) return Growth::NoRoomNow;
+  const unsigned if_small = is_probe ? kForProbes : kForSmallGuests;
+  if (!make_room(promised_ + bytes, ceiling(is_small(share.size() + bytes) ? if_small : 0))) return Growth::NoRoomNow;
   take(share.expected, expected_, bytes);
   share.granted += bytes;
   share.promised += bytes;
@@ -109,14 +132,19 @@ void MemoryBudget::release(Share& share, bool for_room) {
   if (for_room || share.size() > kMiB) measure();
 }
 
-std::uint64_t MemoryBudget::excess(std::uint64_t uncertain) {
-  const std::uint64_t promised = promised_ - uncertain;
-  return make_room(promised) ? 0 : used() + promised - ceiling();
+std::uint64_t MemoryBudget::shedding_line(bool during_probe) const {
+  return ceiling(during_probe ? kForProbes : kBeforeShedding);
 }
 
-std::uint64_t MemoryBudget::tolerance_for(const Share& share) const {
-  return share.unasked > 2 * first_slice() ? 0 : headroom() / 3;
+std::uint64_t MemoryBudget::shedding_line_for(const Share& share, bool during_probe) const {
+  return is_small(share.unasked) ? shedding_line(during_probe) : ceiling();
 }
+
+std::uint64_t MemoryBudget::room_for_a_step() const {
+  return std::max(less(shedding_line(false), used() + promised_), safe_step());
+}
+
+std::uint64_t MemoryBudget::safe_step() const { return limit_ ? std::max(headroom() / 4, kMiB) : kUnlimited; }
 
 bool MemoryBudget::is_burden(const Share& share) const {
   return share.size() > ceiling() / 8 && committed() > ceiling() / 4 * 3;
@@ -135,7 +163,9 @@ void MemoryBudget::tidy() {
 
 std::uint64_t MemoryBudget::headroom() const { return std::min(limit_.value_or(0) / 8, kTouchedInASlice * threads_); }
 
-std::uint64_t MemoryBudget::ceiling() const { return limit_.value_or(kUnlimited) - headroom(); }
+std::uint64_t MemoryBudget::ceiling(unsigned sixteenths_of_headroom) const {
+  return limit_.value_or(kUnlimited) - headroom() + (headroom() / 16 * sixteenths_of_headroom);
+}
 
 std::uint64_t MemoryBudget::first_slice() const { return std::min(limit_.value_or(0) / 32, kUsualFirstSlice); }
 
@@ -156,8 +186,8 @@ void MemoryBudget::trim_heap() {
 }
 
 // Each step costs more than the one before.
-bool MemoryBudget::make_room(std::uint64_t bytes) {
-  const auto lacking = [&] { return less(used() + bytes, ceiling()); };
+bool MemoryBudget::make_room(std::uint64_t bytes, std::uint64_t line) {
+  const auto lacking = [&] { return less(used() + bytes, line); };
   if (lacking() > 0) measure();
   if (lacking() > 0) trim_heap();
   if (lacking() > 0 && kept_ > 0) {

@@ -3,7 +3,13 @@
 // What is used is measured, so nothing escapes it. Two things that cannot be measured yet are added: growth that was
 // granted and is still untouched, and what starting requests are expected to take. Nothing reports a first touch of an
 // initial image, a stack or the host's heap, so those are found after each time slice, and the ceiling leaves headroom
-// for them.
+// for them. Small guests take little in a slice, so they may use some of it. In sixteenths of the headroom above the
+// ceiling:
+//
+//   0  A large guest may not grow past this, and is shed if it takes more.
+//   6  A small guest starts, and grows, if it fits below this.
+//   8  A probe starts below this. Above it, some guest is shed.
+//   9  A probe grows if it fits below this, and while one runs, guests are shed only above it.
 #pragma once
 
 #include <atomic>
@@ -51,13 +57,18 @@ class MemoryBudget {
 
   void measure();
 
-  // A request that would be alone needs no more than to be under the ceiling.
+  // A request that would be alone needs no room of its own.
   Room room_to_start(bool alone);
   bool has_room_for_probe() const;
 
   void start(Share& share);
+
+  // Call it just before an instance is made. It takes over the pages that its slot has kept, and holds them until it
+  // ends, needed or not. So where room is scarce few are kept, and none while requests are known to stay long.
+  void prepare_slot(bool requests_stay);
+
   bool is_initial(std::uint64_t current, std::uint64_t bytes) const { return current == 0 && bytes <= initial_memory_; }
-  Growth grow(Share& share, std::uint64_t bytes);
+  Growth grow(Share& share, std::uint64_t bytes, bool is_probe);
 
   // Charges what this thread has touched since `mark`, and moves that on. Tells whether some of it was unasked.
   bool charge_touches(Share& share, Mark& mark);
@@ -74,13 +85,19 @@ class MemoryBudget {
   // The instance is gone. If that was to make room, what it held of the host's heap is given back at once.
   void release(Share& share, bool for_room);
 
-  // How far use is over the ceiling, after giving back what can be. `uncertain` promises may be in the measure already.
-  std::uint64_t excess(std::uint64_t uncertain);
-  bool may_be_in_excess() const { return used() + promised_ > ceiling(); }
+  // Whether use is over `line`, after giving back what can be. `uncertain` promises may be in the measure already.
+  bool exceeds(std::uint64_t line, std::uint64_t uncertain) { return !make_room(promised_ - uncertain, line); }
+  bool may_exceed(std::uint64_t line) const { return used() + promised_ > line; }
   bool is_full() const { return committed() > ceiling(); }
 
-  // The excess that a guest may bring about. One of the usual size may be a probe, or have met a queue that grew.
-  std::uint64_t tolerance_for(const Share& share) const;
+  // The use above which some guest is shed, at any time, and after this one has taken memory without asking.
+  std::uint64_t shedding_line(bool during_probe) const;
+  std::uint64_t shedding_line_for(const Share& share, bool during_probe) const;
+  bool is_small(std::uint64_t size) const { return size <= 2 * first_slice(); }
+
+  // The most that the host may take in one step, which nothing can interrupt: just now, and at any time.
+  std::uint64_t room_for_a_step() const;
+  std::uint64_t safe_step() const;
 
   // Whether an instance is too large to be kept for another request.
   bool is_burden(const Share& share) const;
@@ -92,16 +109,16 @@ class MemoryBudget {
   void tidy();
 
   std::uint64_t used() const { return resident_ + besides_; }
-  std::uint64_t headroom() const;
   std::optional<std::uint64_t> limit() const { return limit_; }
 
  private:
-  std::uint64_t ceiling() const;
+  std::uint64_t headroom() const;
+  std::uint64_t ceiling(unsigned sixteenths_of_headroom = 0) const;
   std::uint64_t committed() const { return used() - kept_ + promised_; }
   std::uint64_t first_slice() const;
   std::uint64_t estimate();
   void trim_heap();
-  bool make_room(std::uint64_t bytes);
+  bool make_room(std::uint64_t bytes, std::uint64_t line);
 
   MemoryGauge& gauge_;
   const TimeSource clock_;
@@ -114,6 +131,7 @@ class MemoryBudget {
   std::uint64_t kept_ = 0;
   std::uint64_t least_kept_ = 0;  // Since tidy().
   std::uint64_t besides_ = 0;
+  bool is_frugal_ = false;
   std::uint64_t promised_ = 0;
   std::uint64_t expected_ = 0;
   std::uint64_t estimate_ = 0;

@@ -28,6 +28,9 @@ class MemoryGauge {
 
   virtual void release_kept(std::uint64_t leave) = 0;
   virtual void trim_heap() = 0;
+
+  // Whether each thread's heap keeps a few free megabytes at its end, where no trim reaches them.
+  virtual void keep_spare_heap(bool keeps) = 0;
 };
 
 }  // namespace wherry

@@ -10,6 +10,13 @@
 
 namespace wherry {
 
+// Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
+ProcessMemory::ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool)
+    : handler_(handler), slots_(pool.memories) {
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  keep_spare_heap(true);
+}
+
 std::optional<ContainerMemory> ProcessMemory::container() {
   const std::optional<ContainerMemory> memory = container_memory();
   // With huge pages one touch would cost 2 MiB, and would be counted as one page.
@@ -34,5 +41,7 @@ void ProcessMemory::release_kept(std::uint64_t leave) {
 }
 
 void ProcessMemory::trim_heap() { ::malloc_trim(0); }
+
+void ProcessMemory::keep_spare_heap(bool keeps) { ::mallopt(M_TRIM_THRESHOLD, keeps ? 4 << 20 : 128 << 10); }
 
 }  // namespace wherry

@@ -8,8 +8,7 @@ namespace wherry {
 
 class ProcessMemory final : public MemoryGauge {
  public:
-  ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool)
-      : handler_(handler), slots_(pool.memories) {}
+  ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool);
 
   std::uint64_t resident() override { return own_memory(); }
   std::uint64_t kept() override { return bridge::wherry_kept_memory(handler_); }
@@ -17,6 +16,7 @@ class ProcessMemory final : public MemoryGauge {
   std::uint64_t touched_by_thread() override;
   void release_kept(std::uint64_t leave) override;
   void trim_heap() override;
+  void keep_spare_heap(bool keeps) override;
 
  private:
   const bridge::LinkedComponent* handler_;

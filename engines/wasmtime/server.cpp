@@ -1,6 +1,5 @@
 #include "server.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include "change_over.h"
@@ -40,13 +39,10 @@ ChangeOver* new_change_over(const RuntimeContext& context, const bridge::LinkedC
 
 void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* handler, const Capacity& capacity,
                 CodeReplacer replace_code) {
-  // Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
-  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
-
   // The server's threads outlive this call, so what they use is never freed.
   static auto* const admission = new Admission(capacity.admission, *new ProcessMemory(handler, capacity.pool));
-  static ConnectionTimeouts timeouts = capacity.timeouts;
+  static auto* const rules = new ConnectionRules{
+      capacity.timeouts, ReadAhead(capacity.read_ahead, [] { return admission->has_spare_memory(); })};
   static auto* const output = new OutputBuffer(STDOUT_FILENO);
   static auto* const errors = new OutputBuffer(STDERR_FILENO);
   const auto write_line = [](const std::string& line) { errors->write_line(line); };
@@ -56,7 +52,7 @@ void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* ha
       .settings = capacity.server,
       .admission = table_of(*admission),
       .change_over = table_of(change_over),
-      .clocks = table_of(timeouts),
+      .clocks = table_of(*rules),
       .log = table_of(*log),
       .output = table_of(*output),
       .errors = table_of(*errors),

@@ -83,6 +83,7 @@ bridge::AdmissionTable table_of(Admission& admission) {
           .resume = call<&Admission::resume>,
           .pause = call<&Admission::pause>,
           .grow = call<&Admission::grow>,
+          .largest_copy = call<&Admission::largest_copy>,
           .abandon = call<&Admission::abandon>,
           .leave = call<&Admission::leave>,
           .keep = call<&Admission::keep>,
@@ -96,15 +97,15 @@ bridge::ChangeOverTable table_of(ChangeOver* change_over) {
   return {.object = change_over, .step = call<&ChangeOver::step>, .interval = count_of(ChangeOver::kInterval)};
 }
 
-bridge::ClockTable table_of(ConnectionTimeouts& timeouts) {
+bridge::ClockTable table_of(ConnectionRules& rules) {
   const auto open = [](Object object) noexcept -> Object {
-    return std::make_unique<ConnectionClock>(*static_cast<ConnectionTimeouts*>(object)).release();
+    return std::make_unique<ConnectionClock>(*static_cast<ConnectionRules*>(object)).release();
   };
-  return {.object = &timeouts,
+  return {.object = &rules,
           .open = open,
           .note = call<&ConnectionClock::note>,
           .receive = call<&ConnectionClock::receive>,
-          .should_sound = call<&ConnectionClock::should_sound>,
+          .hold_ahead = call<&ConnectionClock::hold_ahead>,
           .check = call<&ConnectionClock::check>,
           .close = [](Object clock) noexcept { delete static_cast<ConnectionClock*>(clock); }};
 }

@@ -17,7 +17,7 @@ bridge::FileTable table_of(ComponentFiles& files, bool waits_elsewhere);
 bridge::NetworkTable table_of(NetworkPolicy& policy, bool has_spare_thread);
 bridge::AdmissionTable table_of(Admission& admission);
 bridge::ChangeOverTable table_of(ChangeOver* change_over);  // It may be null.
-bridge::ClockTable table_of(ConnectionTimeouts& timeouts);
+bridge::ClockTable table_of(ConnectionRules& rules);
 bridge::LogTable table_of(RequestLog& log);
 bridge::OutputTable table_of(OutputBuffer& buffer);
 

@@ -34,7 +34,8 @@ def serve_service(serve, monkeypatch):
     monkeypatch.setattr("support.ttrpc.PATIENCE", 900)  # The first Create compiles.
 
     def start(name, options=None, **bundle):
-        return serve(components.service(name), options=components.lasting_cache() | (options or {}), **bundle)
+        compiled = components.lasting_cache() | {"wait_for_compile": True}
+        return serve(components.service(name), options=compiled | (options or {}), **bundle)
 
     return start
 

@@ -51,6 +51,10 @@ class Http2:
         self.ended: set[int] = set()
         self.reset: set[int] = set()
 
+    def close(self) -> None:
+        self._input.close()
+        self.socket.close()
+
     def send(self, *frames: bytes) -> None:
         self.socket.sendall(b"".join(frames))
 

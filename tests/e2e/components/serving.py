@@ -103,3 +103,8 @@ def answer(connection: http.client.HTTPConnection) -> tuple[int, str]:
 def read_until_closed(raw: socket.socket) -> bytes:
     with raw, raw.makefile("rb") as stream:
         return stream.read()
+
+
+def post(path: str, size: int, *headers: str) -> bytes:
+    """The head of an upload."""
+    return "\r\n".join([f"POST {path} HTTP/1.1", "Host: test", f"Content-Length: {size}", *headers, "", ""]).encode()

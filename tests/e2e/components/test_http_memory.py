@@ -45,14 +45,16 @@ def statuses(server, paths):
 
 @pytest.mark.parametrize(
     ("service", "least"),
-    [pytest.param("flask", 28, marks=FLASK.marks), pytest.param("hono", 96, marks=HONO.marks), ("rust", 128)],
+    [pytest.param("flask", 32, marks=FLASK.marks), pytest.param("hono", 96, marks=HONO.marks), ("rust", 128)],
 )
 def test_a_small_pod_holds_many_sleeping_requests(serve_service, service, least):
     server = serve_service(service, spec=POD, options={"http_queue_timeout": "4s"})
-    # None ends before the queue has refused the rest.
-    held = statuses(server, ["/sleep?ms=5000"] * (least + 20))
-    assert held[200] >= least, held
-    assert server.text("/allocate?mib=64") == "allocated 64"
+    for when in "fresh", "after traffic":
+        # None ends before the queue has refused the rest.
+        held = statuses(server, ["/sleep?ms=5000"] * (least + 20))
+        assert held[200] >= least, (when, held)
+        assert server.text("/allocate?mib=64") == "allocated 64"
+        statuses(server, ["/allocate?mib=2&ms=100", "/bytes?count=500000", "/log?lines=3", "/absent"] * 10)
 
 
 def test_one_request_may_allocate_half_of_the_limit_and_keeps_no_other_out(serve_service, service):

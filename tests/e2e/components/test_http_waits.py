@@ -1,6 +1,5 @@
 """Nothing in the HTTP server waits for ever, and one request never harms another."""
 
-import contextlib
 import fcntl
 import http.client
 import re
@@ -10,7 +9,7 @@ import time
 import http2
 import pytest
 from http2 import Http2
-from serving import ADDRESS, FLASK, MIB, Server, answer, memory_limit, read_until_closed, start_component
+from serving import ADDRESS, FLASK, MIB, Server, answer, memory_limit, post, read_until_closed, start_component
 
 from support.components import lasting_cache, service
 from support.wait import wait_for
@@ -20,17 +19,6 @@ pytestmark = pytest.mark.engines("wasmtime")
 ONE_CPU = {"linux": {"resources": {"cpu": {"quota": 100_000, "period": 100_000}}}}
 ONE_INSTANCE = {"http_max_concurrency": 1, "http_queue_timeout": "50s"}
 FOR_EVER = "/sleep?100000000"
-
-
-def post(path, size, *headers):
-    return "\r\n".join([f"POST {path} HTTP/1.1", "Host: test", f"Content-Length: {size}", *headers, "", ""]).encode()
-
-
-def fill_window(raw):
-    raw.settimeout(0.2)
-    with contextlib.suppress(TimeoutError):
-        while True:
-            raw.send(bytes(1 << 16))
 
 
 def descriptors(server):
@@ -72,24 +60,6 @@ def test_a_handler_without_a_client_ends_at_its_deadline(serve, handler):
     with server.send("/spin").sock:
         server.wait_for_output("spinning")
     server.task.stderr.wait_for("(GET /spin) timed out")
-
-
-def test_a_client_that_left_behind_a_full_window_is_noticed(serve, handler):
-    server = serve(handler, options=ONE_INSTANCE)
-    with server.send_raw(post(FOR_EVER, 1000 * MIB)) as raw:
-        server.wait_for_output("sleeping")
-        fill_window(raw)
-    assert server.text("/") == "hello"
-
-
-def test_a_client_that_waits_behind_a_full_window_gets_its_whole_answer(serve):
-    raw = serve().send_raw(post("/sleep?4000", 32 * MIB))
-    raw.sendall(bytes(32 * MIB))
-    for expected, request in (b"slept", b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"), (b"hello", b""):
-        response = http.client.HTTPResponse(raw)
-        response.begin()
-        assert (response.version, response.status, response.read()) == (11, 200, expected)
-        raw.sendall(request)
 
 
 def test_draining_ends_what_is_still_streaming(serve_service):

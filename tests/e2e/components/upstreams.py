@@ -187,20 +187,35 @@ def running(host: Host, log: Path, ready: str, *command: str | Path) -> Iterator
 
 
 @contextlib.contextmanager
+def _running_nginx(host: Host, folder: Path, server: str) -> Iterator[None]:
+    temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "config").write_text(f"""
+        daemon off; master_process off; user root; pid pid; error_log stderr notice; events {{}}
+        http {{ access_log off; {temporary} server {{ {server} }} }}""")
+    program = need("nginx") / "bin/nginx"
+    with running(host, folder / "log", "getrlimit", program, "-e", "stderr", "-p", folder, "-c", folder / "config"):
+        yield
+
+
+@contextlib.contextmanager
 def nginx(host: Host, authority: Path) -> Iterator[int]:
     """Offers HTTP/2 over TLS with its default limits, and describes each request. Yields its port."""
     folder, port = host.new_dir("nginx"), free_port(host)
     for name in "server.pem", "server.key":
         shutil.copy(authority / name, folder)
-    temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "config").write_text(f"""
-        daemon off; master_process off; pid pid; error_log stderr notice; events {{}}
-        http {{ access_log off; {temporary} server {{
-            listen 127.0.0.1:{port} ssl http2; ssl_certificate server.pem; ssl_certificate_key server.key;
-            return 200 "$server_protocol $request_method $http_host $request_uri";
-        }} }}""")
-    program = need("nginx") / "bin/nginx"
-    with running(host, folder / "log", "getrlimit", program, "-e", "stderr", "-p", folder, "-c", folder / "config"):
+    server = f"""listen 127.0.0.1:{port} ssl http2; ssl_certificate server.pem; ssl_certificate_key server.key;
+        return 200 "$server_protocol $request_method $http_host $request_uri";"""
+    with _running_nginx(host, folder, server):
+        yield port
+
+
+@contextlib.contextmanager
+def reverse_proxy(host: Host, address: tuple[str, int], settings: str) -> Iterator[int]:
+    """nginx in front of a server. Yields its port."""
+    port = free_port(host)
+    server = f"""listen 127.0.0.1:{port}; client_max_body_size 0; proxy_http_version 1.1; {settings}
+        location / {{ proxy_pass http://{address[0]}:{address[1]}; }}"""
+    with _running_nginx(host, host.new_dir("nginx"), server):
         yield port
 
 

@@ -29,6 +29,7 @@ Time now;
 Time fake_time() { return now; }
 
 constexpr ConnectionTimeouts kTimeouts{.header = 30s, .idle = 120s, .linger = 1s};
+ConnectionRules rules{kTimeouts, ReadAhead(0, [] { return false; })};
 constexpr const char* kPreface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 std::string frame(char type, char flags, std::size_t size) {
@@ -40,7 +41,7 @@ std::string frame(char type, char flags, std::size_t size) {
 using Step = std::variant<bridge::ConnectionEvent, std::string>;
 
 std::optional<Duration> patience_after(std::initializer_list<Step> steps, bool closing = false) {
-  ConnectionClock clock(kTimeouts, fake_time);
+  ConnectionClock clock(rules, fake_time);
   for (const Step& step : steps) {
     if (const auto* bytes = std::get_if<std::string>(&step)) {
       clock.receive(*bytes);
@@ -56,8 +57,8 @@ std::optional<Duration> patience_after(std::initializer_list<Step> steps, bool c
 
 TEST(ConnectionClock, WaitsAsLongAsTheStageAllows) {
   EXPECT_EQ(patience_after({}), 30s);
-  EXPECT_EQ(patience_after({"G", Http1Request, Answered, RequestEnded}), 120s);
-  EXPECT_EQ(patience_after({"G", Http1Request, Answered, RequestEnded, "G"}), 30s);
+  EXPECT_EQ(patience_after({"G", Http1Request, RequestEnded}), 120s);
+  EXPECT_EQ(patience_after({"G", Http1Request, RequestEnded, "G"}), 30s);
   EXPECT_EQ(patience_after({kPreface, frame(6, 0, 8)}), 120s);
   EXPECT_EQ(patience_after({Http1Request, BodyStalled}), 120s);
   EXPECT_EQ(patience_after({Http2Request, WriteBlocked}), 120s);
@@ -69,12 +70,12 @@ TEST(ConnectionClock, NeverHoldsAGuestsTimeAgainstTheClient) {
 }
 
 TEST(ConnectionClock, LingersWhileClosingUnlessAHeadHasBegun) {
-  EXPECT_EQ(patience_after({Http1Request, Answered, RequestEnded}, true), 1s);
+  EXPECT_EQ(patience_after({Http1Request, RequestEnded}, true), 1s);
   EXPECT_EQ(patience_after({"G"}, true), 30s);
 }
 
 TEST(ConnectionClock, ADrippingHeadEarnsNoTime) {
-  ConnectionClock clock(kTimeouts, fake_time);
+  ConnectionClock clock(rules, fake_time);
   clock.receive("G");
   now += 29s;
   clock.receive("E");
@@ -82,7 +83,7 @@ TEST(ConnectionClock, ADrippingHeadEarnsNoTime) {
 }
 
 TEST(ConnectionClock, ADiscardedBodyBeginsNoHead) {
-  EXPECT_EQ(patience_after({Http1Request, Answered, RequestEnded, "bo", Discarding, "dy", RequestEnded}), 120s);
+  EXPECT_EQ(patience_after({Http1Request, RequestEnded, "bo", Discarding, "dy", RequestEnded}), 120s);
 }
 
 TEST(ConnectionClock, AnUnfinishedHeadOfHttp2HasTheHeaderTimeout) {
@@ -90,18 +91,39 @@ TEST(ConnectionClock, AnUnfinishedHeadOfHttp2HasTheHeaderTimeout) {
   EXPECT_EQ(patience_after({kPreface, frame(1, 0, 9), frame(9, 4, 9), Http2Request}), std::nullopt);
 }
 
-TEST(ConnectionClock, SoundsOnlyBehindAFullWindowAndBeforeTheAnswer) {
-  ConnectionClock clock(kTimeouts, fake_time);
+TEST(ConnectionClock, ReadsAheadOnlyWhileAGuestLeavesItsBodyUnread) {
+  ConnectionClock clock(rules, fake_time);
+  const auto reads_ahead_after = [&](Duration time) {
+    now += time;
+    return clock.check(false).reads_ahead;
+  };
   clock.note(Http1Request);
-  std::vector<int> seconds;
-  for (int second = 0; second < 20; ++second, now += 1s) {
-    EXPECT_FALSE(clock.should_sound(100));
-    if (clock.should_sound(1 << 20)) seconds.push_back(second);
+  EXPECT_FALSE(reads_ahead_after(5s));
+  clock.note(UploadAdmitted);
+  EXPECT_FALSE(reads_ahead_after(999ms));
+  EXPECT_TRUE(reads_ahead_after(1ms));
+  clock.receive("body");
+  EXPECT_FALSE(reads_ahead_after(999ms));
+  clock.note(UploadAnswered);
+  EXPECT_FALSE(reads_ahead_after(1h));
+}
+
+TEST(ConnectionClock, AllShareTheRoomForReadingAhead) {
+  bool has_spare_memory = true;
+  ConnectionRules shared{kTimeouts, ReadAhead(10 << 20, [&] { return has_spare_memory; })};
+  ConnectionClock second(shared, fake_time);
+  {
+    ConnectionClock first(shared, fake_time);
+    EXPECT_FALSE(first.hold_ahead(9 << 20));
+    EXPECT_TRUE(first.hold_ahead(8 << 20));
+    EXPECT_FALSE(second.hold_ahead(3 << 20));
+    EXPECT_TRUE(first.hold_ahead(7 << 20));
+    EXPECT_TRUE(second.hold_ahead(3 << 20));
   }
-  EXPECT_THAT(seconds, ElementsAre(1, 3, 7, 15));
-  clock.note(Answered);
-  now += 1h;
-  EXPECT_FALSE(clock.should_sound(1 << 20));
+  EXPECT_TRUE(second.hold_ahead(7 << 20));
+  has_spare_memory = false;
+  EXPECT_FALSE(second.hold_ahead(8 << 20));
+  EXPECT_TRUE(second.hold_ahead(1 << 20));
 }
 
 TEST(Http2Frames, FindsHeadsHoweverTheBytesAreCut) {

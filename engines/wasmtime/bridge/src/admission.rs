@@ -1,18 +1,20 @@
 //! The table of Admission, which says when a request may start, on which instance, and whether that may grow. Its
 //! answers become futures here, and its tickets and accounts values that are given back on drop.
 
+use crate::alarm;
 use crate::ffi::{Milliseconds, Object};
+use crate::host::Host;
 use futures::task::AtomicWaker;
 use std::future::poll_fn;
 use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use wasmtime::{ResourceLimiterAsync, Result};
+use wasmtime::{Engine, ResourceLimiterAsync, Result, StoreContextMut};
 
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +45,7 @@ pub struct Answer {
     verdict: Verdict,
     /// If it is overloaded.
     shortage: Shortage,
+    /// If a guest may resume, the time slice that must hold, or zero.
     wait: Milliseconds,
 }
 
@@ -80,6 +83,8 @@ pub struct Grant {
     idle_instance: Object,
     /// Otherwise `grow` need not be asked.
     is_metered: bool,
+    /// The most random bytes that it may ask for at once.
+    largest_random: u64,
 }
 
 #[repr(C)]
@@ -105,6 +110,7 @@ pub struct AdmissionTable {
     resume: extern "C" fn(Object, ticket: Object) -> Answer,
     pause: extern "C" fn(Object, ticket: Object, preempted: bool),
     grow: extern "C" fn(Object, ticket: Object, current: u64, bytes: u64) -> Answer,
+    largest_copy: extern "C" fn(Object) -> u64,
     abandon: extern "C" fn(Object, ticket: Object),
     leave: extern "C" fn(Object, ticket: Object),
     keep: extern "C" fn(Object, account: Object, instance: Object) -> bool,
@@ -149,9 +155,10 @@ impl AdmissionTable {
         });
         let signal = Box::<Signal>::default();
         let ticket = (self.enter)(self.object, peer.as_ref(), Waker::of(&signal));
-        let turn = Arc::new(Turn { table: self, ticket, signal, preempted: AtomicBool::new(false) });
+        let turn = Arc::new(Turn { table: self, ticket, signal, preempted: false.into(), largest_random: 0.into() });
         let mut grant = Grant::default();
         turn.ask(|| (self.admit)(self.object, ticket, &mut grant)).await?;
+        turn.largest_random.store(grant.largest_random, Ordering::Relaxed);
         let admitted = if grant.idle_instance.0.is_null() {
             Admitted::Fresh(Account { table: self, account: grant.account })
         } else {
@@ -169,11 +176,14 @@ impl AdmissionTable {
                 return sweep.idle_instance;
             }
             _ = timeout(sweep.wait.get(), signal.asker.notified()).await;
+            // Tokio's own yield comes back once the thread has run all that is ready, and looked at its sockets.
+            tokio::task::yield_now().await;
         }
     }
 
     /// Returns the most that the next time slice may last.
     pub fn tick(&self) -> Duration {
+        alarm::note_tick();
         (self.tick)(self.object).get()
     }
 
@@ -189,6 +199,7 @@ pub struct Turn {
     ticket: Object,
     signal: Box<Signal>,
     preempted: AtomicBool,
+    largest_random: AtomicU64,
 }
 
 impl Turn {
@@ -206,7 +217,7 @@ impl Turn {
     }
 
     /// Runs the turn's guest while Admission lets it.
-    pub async fn run(&self, mut guest: Pin<&mut impl Future<Output = Result<()>>>) -> Result<()> {
+    pub async fn run(&self, engine: &Engine, mut guest: Pin<&mut impl Future<Output = Result<()>>>) -> Result<()> {
         let Self { table, ticket, .. } = *self;
         let running = poll_fn(|cx| {
             self.signal.guest.register(cx.waker());
@@ -216,11 +227,15 @@ impl Turn {
                 Verdict::Overloaded => return Poll::Ready(Err(Overloaded(answer.shortage).into())),
                 _ => {}
             }
-            let polled = guest.as_mut().poll(cx);
+            let polled = alarm::during(engine, answer.wait.get(), || guest.as_mut().poll(cx));
             (table.pause)(table.object, ticket, self.preempted.swap(false, Ordering::Relaxed));
             polled
         });
         running.await
+    }
+
+    pub fn largest_random(&self) -> u64 {
+        self.largest_random.load(Ordering::Relaxed)
     }
 
     /// The client has left, and the guest runs on.
@@ -268,6 +283,14 @@ impl Limiter {
     /// The guest is about to yield at the end of its time slice.
     pub fn note_preemption(&self) {
         self.0.preempted.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Makes a guest trap if it passes the host more in one call than there is room to copy. Call it for each slice.
+pub fn bound_copies(mut store: StoreContextMut<Host>) {
+    if let Some(Limiter(turn)) = &store.data().limiter {
+        let bytes = (turn.table.largest_copy)(turn.table.object);
+        store.set_hostcall_fuel(bytes as usize);
     }
 }
 

@@ -102,8 +102,9 @@ impl Guest {
         self.build(WasiCtx::builder().inherit_stdin().envs(&self.variables))
     }
 
-    pub fn request_wasi(&self, id: u64) -> WasiCtx {
+    pub fn request_wasi(&self, id: u64, largest_random: u64) -> WasiCtx {
         let mut builder = WasiCtx::builder();
+        builder.max_random_size(largest_random.min(wasmtime_wasi::random::DEFAULT_MAX_SIZE));
         for (name, value) in self.variables.iter().filter(|(name, _)| name != REQUEST_ID) {
             builder.env(name, value);
         }

@@ -3,6 +3,8 @@
 //! `../bridge.h` is generated from this crate's `extern "C"` functions and `repr(C)` types; see `cbindgen.toml`.
 
 mod admission;
+mod alarm;
+mod bulk;
 mod command;
 mod compose;
 mod engine;

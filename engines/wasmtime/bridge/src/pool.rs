@@ -5,7 +5,7 @@
 
 use crate::ffi::{Status, status};
 use crate::linked::{Code, LinkedComponent};
-use wasmtime::{Engine, Instance, InstanceAllocationStrategy, Module, Result, Store, format_err};
+use wasmtime::{Engine, Instance, InstanceAllocationStrategy, Module, Result, Store, StoreLimitsBuilder, format_err};
 
 /// `(module (memory (export "m") 0))`
 const EMPTY_MEMORY: &[u8] = b"\0asm\x01\0\0\0\x05\x03\x01\0\0\x07\x05\x01\x01m\x02\0";
@@ -32,15 +32,14 @@ fn release(code: &Code, leave: u64, most_slots: u32) -> Result<()> {
     let engine = code.engine();
     let Some(pool) = engine.pooling_allocator_metrics() else { return Ok(()) };
     let module = empty_memory(code)?;
-    let mut holders = Vec::new();
+    let mut store = Store::new(engine, StoreLimitsBuilder::new().instances(usize::MAX).memories(usize::MAX).build());
+    store.limiter(|limits| limits);
+    store.set_epoch_deadline(u64::from(u32::MAX));
     while kept_by(code) > leave && pool.memories() + pool.gc_heaps() < most_slots as usize {
-        let mut store = Store::new(engine, ());
-        store.set_epoch_deadline(u64::from(u32::MAX));
         let memory = Instance::new(&mut store, module, &[])?.get_memory(&mut store, "m");
         let start = memory.ok_or_else(|| format_err!("the memory is missing"))?.data_ptr(&store);
         // SAFETY: these addresses are reserved for this memory, and discarded pages read as the zeros they held.
         unsafe { libc::madvise(start.cast(), engine.get_memory_reservation() as usize, libc::MADV_DONTNEED) };
-        holders.push(store);
     }
     Ok(())
 }

@@ -9,11 +9,12 @@ pub enum ConnectionEvent {
     WriteBlocked,
     Http1Request,
     Http2Request,
-    /// A request has its response's head.
-    Answered,
+    /// A request of HTTP/1 that has a body gets its guest, and later its response's head.
+    UploadAdmitted,
+    UploadAnswered,
     /// The unread rest of a body is being thrown away. It counts as a request.
     Discarding,
-    /// Its response's body has ended too.
+    /// A response's body has ended.
     RequestEnded,
     /// A body starts to wait for the client, to send or to take more.
     BodyStalled,
@@ -28,6 +29,8 @@ pub struct Patience {
     /// It has requests in flight.
     pub busy: bool,
     pub http2: bool,
+    /// Its guest leaves a body unread, behind which the client's end may be waiting.
+    pub reads_ahead: bool,
     /// When to ask again.
     pub wait: Milliseconds,
 }
@@ -39,7 +42,7 @@ pub struct ClockTable {
     open: extern "C" fn(Object) -> Object,
     note: extern "C" fn(clock: Object, ConnectionEvent),
     receive: extern "C" fn(clock: Object, bytes: Text),
-    should_sound: extern "C" fn(clock: Object, unread: usize) -> bool,
+    hold_ahead: extern "C" fn(clock: Object, bytes: usize) -> bool,
     check: extern "C" fn(clock: Object, closing: bool) -> Patience,
     close: extern "C" fn(clock: Object),
 }
@@ -66,8 +69,8 @@ impl Activity {
         (self.table.receive)(self.clock, bytes.into());
     }
 
-    pub fn should_sound(&self, unread: usize) -> bool {
-        (self.table.should_sound)(self.clock, unread)
+    pub fn hold_ahead(&self, bytes: usize) -> bool {
+        (self.table.hold_ahead)(self.clock, bytes)
     }
 
     pub async fn expiry(&self) {

@@ -35,8 +35,8 @@ pub async fn serve(server: &'static Server, stream: TcpStream, peer: IpAddr) {
         .max_send_buf_size(settings.connection_buffer)
         .initial_stream_window_size(settings.http2_stream_window)
         .initial_connection_window_size(settings.http2_connection_window);
-    let (socket, lookout) = Socket::new(stream, activity.clone());
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    let socket = Socket::new(stream, activity.clone());
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket.clone()), service));
 
     let mut phase = server.phase.subscribe();
     let mut timer = pin!(sleep(activity.check(false).wait.get()));
@@ -53,7 +53,10 @@ pub async fn serve(server: &'static Server, stream: TcpStream, peer: IpAddr) {
         let finished = poll_fn(|cx| {
             while connection.as_mut().poll(cx).is_pending() {
                 let patience = activity.check(is_closing);
-                if patience.expired || patience.busy && timer.is_elapsed() && lookout.client_has_left() {
+                if patience.reads_ahead {
+                    socket.read_ahead(cx);
+                }
+                if patience.expired || patience.busy && timer.is_elapsed() && socket.client_has_left() {
                     // An HTTP/2 client learns from GOAWAY which of its requests were never started.
                     connection.as_mut().graceful_shutdown();
                     _ = connection.as_mut().poll(cx);

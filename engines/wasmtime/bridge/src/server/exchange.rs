@@ -1,6 +1,6 @@
 //! One request, from its head to the end of its response and of the guest's work.
 
-use super::activity::{ConnectionEvent, InFlight};
+use super::activity::{Activity, ConnectionEvent, InFlight};
 use super::download::{Delivery, Download};
 use super::state::{Failure, Phase, RequestHead, Server, Trouble};
 use super::stream::Stream;
@@ -12,7 +12,7 @@ use http::header::{CONNECTION, CONTENT_TYPE, HOST, RETRY_AFTER};
 use http::uri::{Authority, Scheme};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -38,17 +38,18 @@ pub async fn respond(
     let (is_head, http1) = (request.method() == Method::HEAD, request.version() < Version::HTTP_2);
     let probe = (server.spec.is_probe)(&RequestHead::of(&request)).then_some(peer);
     let stream = Stream::current();
+    let uploader = (http1 && !request.body().is_end_stream()).then_some(&**flight.activity());
     let (request, invitation) = upload::receive(server, request, &flight, stream.as_deref());
 
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let label = Label { server, id, method, uri, witness: watch.witness() };
     let (delivered, delivery) = oneshot::channel();
-    let (mut response, turn) = match call_guest(label, request, probe, delivery).await {
+    let (mut response, turn) = match call_guest(label, request, probe, uploader, delivery).await {
         Ok((response, turn)) => (response, Some(turn)),
         Err(status) => (refusal(status), None),
     };
 
-    flight.activity().note(ConnectionEvent::Answered);
+    uploader.inspect(|connection| connection.note(ConnectionEvent::UploadAnswered));
     // Nobody can tell whether a client that was never asked for its body will still send it.
     if http1
         && (invitation.is_some_and(|invitation| invitation.is_unsent()) || *server.phase.borrow() != Phase::Serving)
@@ -60,11 +61,12 @@ pub async fn respond(
 }
 
 /// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread.
-/// `delivery` ends with the response's body.
+/// `uploader` is the connection of a body of HTTP/1. `delivery` ends with the response's body.
 async fn call_guest(
     label: Label,
     mut request: Request<WasiBody>,
     probe: Option<IpAddr>,
+    uploader: Option<&Activity>,
     delivery: oneshot::Receiver<()>,
 ) -> Result<(Response<WasiBody>, Arc<Turn>), StatusCode> {
     let server = label.server;
@@ -74,6 +76,7 @@ async fn call_guest(
     let lease = timeout_at(deadline, server.instances.lease(label.id, probe)).await.map_err(|_| label.time_out())?;
     let lease = lease.map_err(|overloaded| label.shed(&overloaded))?;
     let turn = lease.turn.clone();
+    uploader.inspect(|connection| connection.note(ConnectionEvent::UploadAdmitted));
 
     let (responder, mut answer) = oneshot::channel();
     let work = Box::pin(label.witness.clone().scope(async move {

@@ -5,7 +5,7 @@
 
 use super::state::ServerSpec;
 use super::ticker::Ticker;
-use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn};
+use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn, bound_copies};
 use crate::ffi::Object;
 use crate::host::Host;
 use crate::linked::{Code, Entry, LinkedComponent};
@@ -66,7 +66,7 @@ impl Instances {
     /// `probe` is the peer of a request that is kubelet's probe.
     pub async fn lease(&self, request_id: u64, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
         let (turn, admitted, limiter) = self.admission.admit(probe).await?;
-        let mut wasi = self.linked.guest.request_wasi(request_id);
+        let mut wasi = self.linked.guest.request_wasi(request_id, turn.largest_random());
         let mut instance = match admitted {
             Admitted::Fresh(account) => self.create(Host::new(self.linked.guest, wasi), account),
             Admitted::Idle(instance) => {
@@ -87,6 +87,7 @@ impl Instances {
         let mut store = Store::new(code.engine(), host);
         store.epoch_deadline_callback(|store| {
             store.data().limiter.iter().for_each(Limiter::note_preemption);
+            bound_copies(store);
             // Tokio's own yield lets the thread look at its sockets before it comes back.
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
@@ -97,9 +98,10 @@ impl Instances {
     /// guest is shed, the error is `Overloaded`.
     pub async fn call(&self, mut lease: Lease, request: Request, responder: Responder) -> Result<()> {
         self.ticker.wake();
-        lease.turn.run(pin!(self.handle(&mut lease.instance, request, responder))).await?;
+        let code = lease.instance.code.clone();
+        lease.turn.run(code.engine(), pin!(self.handle(&mut lease.instance, request, responder))).await?;
         lease.instance.store.data_mut().limiter = None;
-        if Arc::ptr_eq(&lease.instance.code, &self.linked.latest_code()) {
+        if Arc::ptr_eq(&code, &self.linked.latest_code()) {
             lease.instance.offer_for_reuse();
         }
         Ok(())
@@ -111,6 +113,7 @@ impl Instances {
         // The current epoch may be about to end, and a short request should not lose its place to that.
         store.set_epoch_deadline(2);
         store.data_mut().unfinished = true;
+        bound_copies(store.into());
         let proxy = match proxy {
             Some(proxy) => proxy,
             None => proxy.insert(handler.instantiate_async(&mut *store).await?),

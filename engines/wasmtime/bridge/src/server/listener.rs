@@ -3,6 +3,7 @@
 use super::connection;
 use super::state::{Phase, Server, Trouble};
 use futures::FutureExt;
+use std::future::pending;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
@@ -11,10 +12,11 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use wasmtime::Result;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+const CALM: Duration = Duration::from_millis(250);
 const DRAIN_INTERVAL: Duration = Duration::from_millis(5);
 /// For requests that are cut off to leave their lines in the log.
 const FAREWELL: Duration = Duration::from_millis(50);
@@ -60,29 +62,50 @@ async fn drain(server: &'static Server, listener: TcpListener, connections: &'st
 }
 
 async fn accept(server: &'static Server, listener: &TcpListener, connections: &'static Semaphore) {
-    while let Some(permit) = make_room(server, connections).await {
-        match listener.accept().await {
+    let mut pressure = Pressure { server, until: None };
+    loop {
+        let permit = match connections.try_acquire() {
+            Ok(permit) => permit,
+            Err(_) => pressure.during(connections.acquire()).await.expect("it is never closed"),
+        };
+        let accepted = tokio::select! {
+            biased;
+            () = pressure.ease() => continue,
+            accepted = listener.accept() => accepted,
+        };
+        match accepted {
             Ok((stream, peer)) => start(server, stream, peer, permit),
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
             // Out of descriptors or memory, until a connection ends.
-            Err(_) => press(server, sleep(RETRY_INTERVAL)).await,
+            Err(_) => pressure.during(sleep(RETRY_INTERVAL)).await,
         }
     }
 }
 
-async fn make_room(server: &Server, connections: &'static Semaphore) -> Option<SemaphorePermit<'static>> {
-    match connections.try_acquire() {
-        Ok(permit) => Some(permit),
-        Err(_) => press(server, connections.acquire()).await.ok(),
-    }
+/// While it lasts, connections that are kept alive give way to new ones. Its start and its end wake every connection,
+/// so it outlasts each wait for room.
+struct Pressure {
+    server: &'static Server,
+    until: Option<Instant>,
 }
 
-/// While `wait` lasts, connections that are kept alive give way to new ones.
-async fn press<T>(server: &Server, wait: impl Future<Output = T>) -> T {
-    server.phase.send_replace(Phase::Closing);
-    let result = wait.await;
-    server.phase.send_replace(Phase::Serving);
-    result
+impl Pressure {
+    async fn during<T>(&mut self, wait: impl Future<Output = T>) -> T {
+        if self.until.is_none() {
+            self.server.phase.send_replace(Phase::Closing);
+        }
+        let result = wait.await;
+        self.until = Some(Instant::now() + CALM);
+        result
+    }
+
+    /// Returns only once a pressure has ended.
+    async fn ease(&mut self) {
+        let Some(until) = self.until else { return pending().await };
+        sleep_until(until).await;
+        self.until = None;
+        self.server.phase.send_replace(Phase::Serving);
+    }
 }
 
 fn start(server: &'static Server, stream: TcpStream, peer: SocketAddr, permit: SemaphorePermit<'static>) {

@@ -1,74 +1,82 @@
 //! A connection's socket, which reports its traffic and can find out whether its client is still there.
 
 use super::activity::{Activity, ConnectionEvent};
+use bytes::{Buf, Bytes};
+use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 use std::os::fd::AsRawFd;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-/// How every response of HTTP/1 starts.
-const RESPONSE_START: &[u8] = b"HTTP/1.";
+const PIECE: usize = 64 << 10;
 
-pub struct Socket {
+/// hyper has one handle, and the task that polls hyper another.
+#[derive(Clone)]
+pub struct Socket(Arc<Mutex<Shared>>);
+
+struct Shared {
     stream: TcpStream,
-    lookout: Arc<Lookout>,
+    activity: Arc<Activity>,
+    /// What was read before hyper asked for it.
+    ahead: VecDeque<Bytes>,
+    ahead_size: usize,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, activity: Arc<Activity>) -> (Self, Arc<Lookout>) {
-        let lookout = Arc::new(Lookout { fd: stream.as_raw_fd(), activity, sent_ahead: 0.into() });
-        (Self { stream, lookout: lookout.clone() }, lookout)
+    pub fn new(stream: TcpStream, activity: Arc<Activity>) -> Self {
+        Self(Arc::new(Mutex::new(Shared { stream, activity, ahead: VecDeque::new(), ahead_size: 0 })))
     }
-}
 
-/// hyper does not see the end of a connection behind a request body that the guest has not read.
-pub struct Lookout {
-    fd: libc::c_int,
-    activity: Arc<Activity>,
-    /// How much of the next response was sent ahead of it.
-    sent_ahead: AtomicUsize,
-}
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.0.lock().expect("a panic aborts")
+    }
 
-impl Lookout {
-    /// Ask only while the socket lives.
+    /// hyper does not see the end of a connection behind a request body that the guest has not read.
     pub fn client_has_left(&self) -> bool {
-        self.sound();
-        let mut watched = libc::pollfd { fd: self.fd, events: libc::POLLRDHUP, revents: 0 };
+        let mut watched = libc::pollfd { fd: self.shared().stream.as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
         // SAFETY: it points to one entry.
         unsafe { libc::poll(&mut watched, 1, 0) > 0 }
     }
 
-    /// Behind a full window, not even the kernel hears of the end. But a closed socket answers any byte with a reset, so
-    /// this sends the response's next byte early.
-    fn sound(&self) {
-        let Some(next) = RESPONSE_START.get(self.sent_ahead.load(Relaxed)) else { return };
-        let mut unread: libc::c_int = 0;
-        // SAFETY: each call gets a pointer to the one value that it uses.
-        let sent = unsafe {
-            libc::ioctl(self.fd, libc::FIONREAD, &mut unread) == 0
-                && self.activity.should_sound(unread as usize)
-                && libc::send(self.fd, std::ptr::from_ref(next).cast(), 1, libc::MSG_NOSIGNAL) == 1
-        };
-        self.sent_ahead.fetch_add(sent.into(), Relaxed);
-    }
-
-    /// Counts off what hyper need not send, of `size` bytes.
-    fn skip(&self, size: usize) -> usize {
-        let ahead = self.sent_ahead.load(Relaxed);
-        self.sent_ahead.store(ahead.saturating_sub(size), Relaxed);
-        ahead.min(size)
+    /// Behind a full window not even the kernel hears of the end, so this takes a piece out, if there is room for it.
+    pub fn read_ahead(&self, cx: &mut Context<'_>) {
+        let shared = &mut *self.shared();
+        if shared.stream.poll_read_ready(cx).is_pending() || !shared.activity.hold_ahead(shared.ahead_size + PIECE) {
+            return;
+        }
+        let mut piece = Vec::with_capacity(PIECE);
+        let read = shared.stream.try_read_buf(&mut piece);
+        if !piece.is_empty() {
+            piece.shrink_to_fit();
+            shared.ahead_size += piece.len();
+            shared.ahead.push_back(piece.into());
+        }
+        shared.activity.hold_ahead(shared.ahead_size);
+        // Until the socket ends, come back for more. hyper may also want what was taken.
+        if read.map_or_else(|error| error.kind() == io::ErrorKind::WouldBlock, |size| size > 0) {
+            cx.waker().wake_by_ref();
+        }
     }
 }
 
 impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let shared = &mut *self.shared();
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.lookout.activity.receive(&buffer.filled()[before..]);
+        if let Some(piece) = shared.ahead.front_mut() {
+            let size = piece.len().min(buffer.remaining());
+            buffer.put_slice(&piece[..size]);
+            piece.advance(size);
+            shared.ahead.pop_front_if(|piece| piece.is_empty());
+            shared.ahead_size -= size;
+            shared.activity.hold_ahead(shared.ahead_size);
+        } else {
+            ready!(Pin::new(&mut shared.stream).poll_read(cx, buffer))?;
+        }
+        shared.activity.receive(&buffer.filled()[before..]);
         Poll::Ready(Ok(()))
     }
 }
@@ -78,17 +86,11 @@ impl AsyncWrite for Socket {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        pieces: &[IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        if let skipped @ 1.. = self.lookout.skip(pieces.iter().map(|piece| piece.len()).sum()) {
-            return Poll::Ready(Ok(skipped));
-        }
-        let polled = Pin::new(&mut self.stream).poll_write_vectored(cx, pieces);
+    fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let mut shared = self.shared();
+        let polled = Pin::new(&mut shared.stream).poll_write_vectored(cx, pieces);
         let event = if polled.is_pending() { ConnectionEvent::WriteBlocked } else { ConnectionEvent::Written };
-        self.lookout.activity.note(event);
+        shared.activity.note(event);
         polled
     }
 
@@ -100,7 +102,7 @@ impl AsyncWrite for Socket {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.shared().stream).poll_shutdown(cx)
     }
 }

@@ -13,6 +13,10 @@ impl wasip2::exports::http::incoming_handler::Guest for Handler {
         let (action, argument) = target[1..].split_once('?').unwrap_or((&target[1..], ""));
         match action {
             "echo" => echo(&request, start_response(out)),
+            "checksum" => {
+                sleep(argument);
+                respond(out, adler32(&request).to_string().as_bytes());
+            }
             "silent" => {}
             "refuse" => ResponseOutparam::set(out, Err(ErrorCode::InternalError(Some("on purpose".into())))),
             "endless" => {
@@ -46,4 +50,17 @@ fn echo(request: &IncomingRequest, body: OutgoingBody) {
     }
     drop(output);
     OutgoingBody::finish(body, None).unwrap();
+}
+
+fn adler32(request: &IncomingRequest) -> u32 {
+    let incoming = request.consume().unwrap();
+    let input = incoming.stream().unwrap();
+    let (mut low, mut high) = (1, 0);
+    while let Ok(piece) = input.blocking_read(1 << 20) {
+        for byte in piece {
+            low = (low + u32::from(byte)) % 65521;
+            high = (high + low) % 65521;
+        }
+    }
+    high << 16 | low
 }
