@@ -1,6 +1,7 @@
 """What real services need of a server: a good rate, many requests at once in little memory, and outgoing calls."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,11 +73,11 @@ def answered_by_upstream(node: Node) -> int:
 
 
 def outgoing(contenders: Contenders) -> Iterator[Row]:
-    """Calls a second to a local nginx, one for each request, in clear text and over TLS."""
+    """Calls a second to a local nginx, one and ten for each request, in clear text and over TLS."""
     seconds, rounds = contenders.load_rounds
     with new_node() as node:
         trust = start_upstream(node)
-        server = functools.cache(lambda shim: serve(node, components.rust("handler"), shim, *trust))
+        server = functools.cache(lambda shim: serve(node, components.rust("fetcher"), shim, *trust))
 
         def rate(path: str, shim: Shim) -> list[float]:
             if (answer := get(node, server(shim).port, path)) != (200, "upstream"):
@@ -86,7 +87,7 @@ def outgoing(contenders: Contenders) -> Iterator[Row]:
             took = load(node, server(shim), seconds, path).seconds
             return [(answered_by_upstream(node) - before) / took]
 
-        for scheme, goal in ("http", 3), ("https", 5):
-            path = f"/fetch?{scheme}://localhost:{UPSTREAM_PORTS[scheme]}"
+        for (scheme, goal), calls in itertools.product([("http", 3), ("https", 5)], [1, 10]):
+            path = f"/{calls}/{scheme}/localhost:{UPSTREAM_PORTS[scheme]}"
             rates = in_turn(contenders.wasm, functools.partial(rate, path), rounds)
-            yield Row(f"Outgoing {scheme.upper()}", "calls/s", medians(rates), {PEER: goal})
+            yield Row(f"Outgoing {scheme.upper()}, {calls} for each request", "calls/s", medians(rates), {PEER: goal})

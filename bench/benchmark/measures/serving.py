@@ -18,7 +18,7 @@ from .. import guests
 from ..contenders import Contenders, Shim, in_turn
 from ..footprint import Footprint
 from ..node import TIMEOUT, Node, new_node
-from ..results import PEER, Row, medians
+from ..results import OURS, PEER, Row, medians
 
 SERVE = "`wasmtime serve`"
 CONNECTIONS = 50
@@ -97,6 +97,17 @@ def rate_rows(
     yield Row(f"HTTP, {words}, p99", "ms", worst, p99_goals)
 
 
+def metrics_row(contenders: Contenders) -> Row:
+    """The difference is smaller than the machine's drift, so the rounds are many and short."""
+    off = Shim("without metrics", contenders.ours.path)
+    with new_node() as node:
+        wasm, address = components.rust("hello"), f"wherry/metrics_address=127.0.0.1:{next(ports)}"
+        servers = {OURS: serve(node, wasm, contenders.ours, "--annotation", address), off.name: serve(node, wasm, off)}
+        rounds = contenders.count(15)
+        rates = in_turn([contenders.ours, off], lambda shim: [load(node, servers[shim.name], 1).rate], rounds)
+    return Row("HTTP, hello, with metrics", "requests/s", medians(rates), {off.name: 0.97})
+
+
 def http(contenders: Contenders) -> Iterator[Row]:
     """Requests a second and p99 at 50 connections."""
     cases: list[tuple[str, Path, Goals, Goals]] = [
@@ -108,6 +119,7 @@ def http(contenders: Contenders) -> Iterator[Row]:
     for case in cases:
         with new_node() as node:
             yield from rate_rows(contenders, node, *case)
+    yield metrics_row(contenders)
 
 
 def replicas(contenders: Contenders) -> Iterator[Row]:
