@@ -3,7 +3,6 @@
 
 use crate::alarm;
 use crate::ffi::{Milliseconds, Object};
-use crate::host::Host;
 use futures::task::AtomicWaker;
 use std::future::poll_fn;
 use std::net::IpAddr;
@@ -14,7 +13,7 @@ use std::task::Poll;
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use wasmtime::{Engine, ResourceLimiterAsync, Result, StoreContextMut};
+use wasmtime::{Engine, ResourceLimiterAsync, Result};
 
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq)]
@@ -280,17 +279,13 @@ impl Limiter {
         Ok(self.0.ask(|| (table.grow)(table.object, ticket, current as u64, bytes as u64)).await?)
     }
 
+    pub fn largest_copy(&self) -> usize {
+        (self.0.table.largest_copy)(self.0.table.object) as usize
+    }
+
     /// The guest is about to yield at the end of its time slice.
     pub fn note_preemption(&self) {
         self.0.preempted.store(true, Ordering::Relaxed);
-    }
-}
-
-/// Makes a guest trap if it passes the host more in one call than there is room to copy. Call it for each slice.
-pub fn bound_copies(mut store: StoreContextMut<Host>) {
-    if let Some(Limiter(turn)) = &store.data().limiter {
-        let bytes = (turn.table.largest_copy)(turn.table.object);
-        store.set_hostcall_fuel(bytes as usize);
     }
 }
 

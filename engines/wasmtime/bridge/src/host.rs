@@ -7,6 +7,7 @@ use crate::stores::{Reply, Request, Room, Store, StoreError};
 use crate::telemetry::watch_call;
 use std::sync::Arc;
 use wasmtime::Result;
+use wasmtime::StoreContextMut;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
@@ -36,6 +37,13 @@ impl Host {
     pub async fn ask(&mut self, store: &'static Store, request: &Arc<Request>) -> Result<Result<Reply, StoreError>> {
         let room = Room { limiter: self.limiter.as_ref(), granted: &mut self.store_room };
         self.guest.stores.ask(store, request, room, &self.guest.client).await
+    }
+}
+
+/// Makes a guest trap if it passes the host more in one call than there is room to copy. Call it for each slice.
+pub fn bound_copies(mut store: StoreContextMut<Host>) {
+    if let Some(bytes) = store.data().limiter.as_ref().map(Limiter::largest_copy) {
+        store.set_hostcall_fuel(bytes);
     }
 }
 

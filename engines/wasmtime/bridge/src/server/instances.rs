@@ -3,11 +3,10 @@
 //! An instance serves one request at a time. So a trap or a spin touches no other request, and dropping the instance
 //! is the way to stop one.
 
-use super::state::ServerSpec;
 use super::ticker::Ticker;
-use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn, bound_copies};
+use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn};
 use crate::ffi::Object;
-use crate::host::Host;
+use crate::host::{Host, bound_copies};
 use crate::linked::{Code, Entry, LinkedComponent};
 use futures::channel::oneshot;
 use http_body_util::BodyExt;
@@ -58,9 +57,8 @@ pub struct Instances {
 }
 
 impl Instances {
-    pub fn new(linked: &'static LinkedComponent, spec: &'static ServerSpec) -> Result<Self> {
-        let ticker = Ticker::start(linked, spec.settings.time_slice.get(), &spec.admission, &spec.change_over)?;
-        Ok(Self { linked, admission: &spec.admission, sweeper: Signal::default(), ticker })
+    pub fn new(linked: &'static LinkedComponent, admission: &'static AdmissionTable, ticker: Ticker) -> Self {
+        Self { linked, admission, sweeper: Signal::default(), ticker }
     }
 
     /// `probe` is the peer of a request that is kubelet's probe.

@@ -18,6 +18,7 @@ use instances::Instances;
 use state::{Phase, Server, ServerSpec};
 use std::os::fd::{FromRawFd, RawFd};
 use std::sync::atomic::AtomicU64;
+use ticker::Ticker;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
 
@@ -42,9 +43,10 @@ pub extern "C" fn wherry_serve(
         builder.event_interval(255).global_queue_interval(61);
         // Dropping the runtime would wait for lookups in progress.
         let runtime = Box::leak(Box::new(builder.enable_all().build()?));
+        let ticker = Ticker::start(linked, settings.time_slice.get(), &spec.admission, &spec.change_over)?;
         let server = &*Box::leak(Box::new(Server {
             spec,
-            instances: Instances::new(linked, spec)?,
+            instances: Instances::new(linked, &spec.admission, ticker),
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));
