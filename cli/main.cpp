@@ -72,13 +72,19 @@ void add_convert(CLI::App& tool) {
 }
 
 void add_inspect(CLI::App& tool, NodePaths& paths) {
-  const auto input = std::make_shared<std::string>();
+  const auto request = std::make_shared<InspectRequest>();
   CLI::App& command = *tool.add_subcommand("inspect", "Say what Wasm or an archive holds, and what can run it");
-  command.add_option("input", *input, "A Wasm file, an OCI archive or layout, or - for stdin")
+  command.add_option("input", request->input, "A Wasm file, an archive or layout of images, or - for stdin")
       ->type_name("PATH")
       ->required();
-  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
-  with_shim_dir(command, paths).callback([=, &paths] { inspect(*input, paths.shim_dir, json->as<bool>()); });
+  const CLI::Option* check = command.add_flag("--check")->description("Exit with 1 unless its containers would start");
+  add_repeatable(command, "--engine", request->engines, "NAME", "Ask this engine, and not the others");
+  command.add_option("--options", request->options_file, "The shim's options, as TOML")->type_name("FILE");
+  command.add_option("--command", request->command, "The container's command, such as #func")->type_name("TEXT");
+  command.add_flag("--json", request->as_json, "Print JSON");
+  with_shim_dir(command, paths).callback([=, &paths] {
+    if (!inspect(*request, paths.shim_dir) && check->as<bool>()) throw CLI::RuntimeError(kFailed);
+  });
 }
 
 CLI::App& add_node_command(CLI::App& parent, const std::string& name, const std::string& help, NodePaths& paths) {

@@ -45,7 +45,14 @@ struct ConvertRequest {
 };
 void convert(const ConvertRequest& request);
 
-// An empty `shim_dir` means the usual places.
-void inspect(const std::string& input, const std::string& shim_dir, bool as_json);
+struct InspectRequest {
+  std::string input;
+  std::vector<std::string> engines;  // All of these must run it. Without any, one of the machine's must.
+  std::string options_file;
+  std::string command;  // In place of the image's.
+  bool as_json = false;
+};
+// Whether its containers would start. An empty `shim_dir` means the usual places.
+bool inspect(const InspectRequest& request, const std::string& shim_dir);
 
 }  // namespace wherry::cli

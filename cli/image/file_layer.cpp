@@ -1,6 +1,10 @@
 #include "image/file_layer.h"
 
-#include <map>
+#include <dirent.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
 
 #include "io/tar.h"
 #include "sys/files.h"
@@ -11,57 +15,131 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Node {
+// The most names of one folder that are held at once. A wider folder is read again for each such batch.
+constexpr std::size_t kBatchSize = 16384;
+
+// What goes to one path of the layer.
+struct Origin {
   fs::path source;
   mode_t mode = S_IFDIR;
+  bool is_on_the_way = false;  // Only a folder that leads to where `source` is placed.
 };
 
-// By the path in the layer. The order makes the layer reproducible, and puts a folder before what it holds.
-using Tree = std::map<std::string, Node>;
+// Writes in the order of the whole paths, which makes the layer reproducible, without ever holding them all. A folder
+// has two keys: its name for its own entry, and its name with a slash for what it holds.
+class TreeWriter {
+ public:
+  TreeWriter(const std::vector<Placement>& placements, const std::string& left_out, const Sink& sink)
+      : placements_(placements), left_out_(left_out), tar_(ArchiveWriter::Kind::Tar, sink) {}
 
-void place(Tree& tree, const fs::path& path, const Node& node) {
-  if (path.empty()) return;
-  if (path.filename().string().starts_with(".wh.")) {
-    fail(Code::InvalidArgument, "cannot add /{}: in an image, a name that begins with .wh. deletes a file",
-         path.string());
+  void write() {
+    const fs::path root("/");
+    write_contents(root, origins_of(root, {}));
+    tar_.finish();
   }
-  const auto [found, added] = tree.emplace(path, node);
-  if (added) {
-    place(tree, path.parent_path(), {node.source});
-  } else if (!S_ISDIR(node.mode) || !S_ISDIR(found->second.mode)) {
-    fail(Code::InvalidArgument, "{} and {} would both be /{} in the image", found->second.source.string(),
-         node.source.string(), path.string());
-  }
-}
 
-// Links are kept as links, except the one that the user named.
-void add(Tree& tree, const fs::path& source, const fs::path& path, int stat_flags, const std::string& left_out) {
-  struct stat status{};
-  check(::fstatat(AT_FDCWD, source.c_str(), &status, stat_flags), "read {}", source.string());
-  if (std::error_code missing; S_ISREG(status.st_mode) && fs::equivalent(source, left_out, missing)) return;
-  if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) {
-    fail(Code::InvalidArgument, "{} is not a file, a folder or a link", source.string());
-  }
-  place(tree, path, {source, status.st_mode});
-  if (!S_ISDIR(status.st_mode)) return;
-  for (const auto& name : list_dir(open_file(source, O_RDONLY | O_DIRECTORY).get())) {
-    add(tree, source / name, path / name, AT_SYMLINK_NOFOLLOW, left_out);
-  }
-}
-
-void write_tree(const Tree& tree, const Sink& sink) {
-  ArchiveWriter tar(ArchiveWriter::Kind::Tar, sink);
-  for (const auto& [path, node] : tree) {
-    if (S_ISDIR(node.mode)) {
-      tar.add_folder(path);
-    } else if (S_ISLNK(node.mode)) {
-      tar.add_symlink(path, fs::read_symlink(node.source));
-    } else {
-      tar.add_file(path, Content::of_file(node.source), (node.mode & S_IXUSR) != 0 ? 0755 : 0644);
+ private:
+  void write_contents(const fs::path& folder, const std::vector<Origin>& origins) {
+    for (std::string last;;) {
+      const std::set<std::string> keys = keys_after(last, folder, origins);
+      for (const std::string& key : keys) visit(folder, origins, key);
+      if (keys.size() < kBatchSize) return;
+      last = *keys.rbegin();
     }
   }
-  tar.finish();
-}
+
+  std::set<std::string> keys_after(const std::string& last, const fs::path& folder,
+                                   const std::vector<Origin>& origins) const {
+    std::set<std::string> keys;
+    const auto offer = [&](std::string key) {
+      if (key <= last || (keys.size() == kBatchSize && key > *keys.rbegin())) return;
+      keys.insert(std::move(key));
+      if (keys.size() > kBatchSize) keys.erase(std::prev(keys.end()));
+    };
+    const auto offer_name = [&](const std::string& name, bool may_be_folder) {
+      offer(name);
+      if (may_be_folder) offer(name + '/');
+    };
+    for (const Placement& placement : placements_) {
+      if (const auto step = step_towards(placement.destination, folder)) offer_name(*step, true);
+    }
+    for (const Origin& origin : origins) {
+      if (origin.is_on_the_way || !S_ISDIR(origin.mode)) continue;
+      const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(origin.source.c_str()), ::closedir);
+      if (!listing) fail_errno("open {}", origin.source.string());
+      for (const dirent* entry = nullptr; errno = 0, (entry = ::readdir(listing.get())) != nullptr;) {
+        const std::string name = entry->d_name;
+        if (name != "." && name != "..") offer_name(name, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+      }
+      if (errno != 0) fail_errno("read {}", origin.source.string());
+    }
+    return keys;
+  }
+
+  // The name in `folder` that leads to `destination`, if that lies below it.
+  static std::optional<std::string> step_towards(const fs::path& destination, const fs::path& folder) {
+    const auto [step, unmatched] = std::mismatch(destination.begin(), destination.end(), folder.begin(), folder.end());
+    return unmatched == folder.end() && step != destination.end() ? std::optional(step->string()) : std::nullopt;
+  }
+
+  void visit(const fs::path& folder, const std::vector<Origin>& parents, const std::string& key) {
+    const bool is_contents = key.ends_with('/');
+    const fs::path path = folder / key.substr(0, key.size() - (is_contents ? 1 : 0));
+    const std::vector<Origin> origins = origins_of(path, parents);
+    if (origins.empty()) return;
+    const Origin& origin = origins.front();
+    if (is_contents) {
+      if (S_ISDIR(origin.mode)) write_contents(path, origins);
+    } else if (key.starts_with(".wh.")) {
+      fail(Code::InvalidArgument, "cannot add {}: in an image, a name that begins with .wh. deletes a file",
+           path.string());
+    } else if (S_ISDIR(origin.mode)) {
+      tar_.add_folder(path.relative_path());
+    } else if (S_ISLNK(origin.mode)) {
+      tar_.add_symlink(path.relative_path(), fs::read_symlink(origin.source));
+    } else {
+      tar_.add_file(path.relative_path(), Content::of_file(origin.source), (origin.mode & S_IXUSR) != 0 ? 0755 : 0644);
+    }
+  }
+
+  // Several only if all are folders. Links are kept as links, except the ones that the user named.
+  std::vector<Origin> origins_of(const fs::path& path, const std::vector<Origin>& parents) const {
+    std::vector<Origin> origins;
+    for (const Origin& parent : parents) {
+      if (parent.is_on_the_way) continue;
+      const fs::path source = parent.source / path.filename();
+      if (const mode_t mode = mode_of(source, AT_SYMLINK_NOFOLLOW)) origins.push_back({source, mode});
+    }
+    for (const auto& [source, destination, executable] : placements_) {
+      if (step_towards(destination, path)) origins.push_back({source, S_IFDIR, true});
+      const mode_t mode = destination == path ? mode_of(source, 0) : 0;
+      if (mode != 0) origins.push_back({source, executable ? mode | S_IXUSR : mode});
+    }
+    for (std::size_t i = 1; i < origins.size(); ++i) {
+      if (S_ISDIR(origins[0].mode) && S_ISDIR(origins[i].mode)) continue;
+      fail(Code::InvalidArgument, "{} and {} would both be {} in the image", origins[0].source.string(),
+           origins[i].source.string(), path.string());
+    }
+    return origins;
+  }
+
+  // Zero if there is nothing to add.
+  mode_t mode_of(const fs::path& source, int stat_flags) const {
+    struct stat status{};
+    const int result = ::fstatat(AT_FDCWD, source.c_str(), &status, stat_flags);
+    if (result != 0 && errno == ENOENT && stat_flags != 0) return 0;
+    check(result, "read {}", source.string());
+    if (std::error_code missing; S_ISREG(status.st_mode) && fs::equivalent(source, left_out_, missing)) return 0;
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) {
+      fail(Code::InvalidArgument, "{} is not a file, a folder or a link", source.string());
+    }
+    return status.st_mode;
+  }
+
+  const std::vector<Placement>& placements_;
+  const std::string& left_out_;
+  ArchiveWriter tar_;
+};
 
 fs::path without_trailing_slash(const fs::path& path) {
   const fs::path normal = path.lexically_normal();
@@ -84,12 +162,6 @@ Placement parse_placement(const std::string& argument) {
 }
 
 FileLayer make_file_layer(const std::vector<Placement>& placements, bool compress, const std::string& left_out) {
-  Tree tree;
-  for (const auto& [source, destination, executable] : placements) {
-    add(tree, source, destination.relative_path(), 0, left_out);
-    if (executable) tree.at(destination.relative_path()).mode |= S_IXUSR;
-  }
-
   // Always gzip: skopeo and others compress a bare tar on its way to a registry, which would change its digest and
   // the image's.
   Sha256 plain;
@@ -100,10 +172,10 @@ FileLayer make_file_layer(const std::vector<Placement>& placements, bool compres
                          packed.update(chunk);
                          sink(chunk);
                        });
-    write_tree(tree, [&](std::string_view chunk) {
+    TreeWriter(placements, left_out, [&](std::string_view chunk) {
       plain.update(chunk);
       gzip.write(chunk);
-    });
+    }).write();
     gzip.finish();
   });
   const Descriptor descriptor{text("{}+gzip", media_type::kTarLayer),

@@ -1,39 +1,26 @@
 // `wherry inspect`. It builds one report, which is printed as JSON or for people.
+#include <algorithm>
 #include <future>
 
 #include "image/commands.h"
-#include "image/engine_fit.h"
-#include "image/objections.h"
+#include "image/image_guest.h"
+#include "image/verdicts.h"
+#include "image/wasm_file.h"
 #include "io/terminal.h"
-#include "options/node_options.h"
-#include "sys/fail.h"
+#include "options/options.h"
+#include "sys/files.h"
 
 namespace wherry::cli {
 namespace {
 
-Json describe_wasm(const Content& content, const Wasm& wasm) {
-  return {{"kind", wasm.is_component ? "component" : "module"},
-          {"name", content.name()},
-          {"size", content.size()},
-          {"imports", wasm.interface.imports},
-          {"exports", wasm.interface.exports}};
-}
+constexpr auto kPatience = std::chrono::seconds(3);
 
-Json describe_engines(const std::vector<Shim>& shims, const Wasm& entry, const std::vector<Wasm>& others) {
-  Json engines = Json::object();
-  for (const auto& [engine, obstacle, plugin] : engine_fits(shims, entry, others)) {
-    engines[engine]["runs"] = obstacle.empty();
-    if (!obstacle.empty()) engines[engine]["reason"] = obstacle;
-    if (!plugin.empty()) engines[engine]["plugins"] = plugin;
-  }
-  return engines;
-}
-
-Json describe_file(const Content& content, const std::vector<Shim>& shims) {
-  const Wasm wasm = read_wasm(content);
-  Json report = describe_wasm(content, wasm);
-  report["digest"] = content.digest();
-  report["engines"] = describe_engines(shims, wasm, {});
+Json describe_wasm(const Content& content) {
+  Json report{{"kind", "text"}, {"name", content.name()}, {"size", content.size()}};
+  const Wasm wasm = content.format() == Format::Text ? Wasm() : read_wasm(content);
+  if (content.format() != Format::Text) report["kind"] = wasm.is_component ? "component" : "module";
+  report["imports"] = wasm.interface.imports;
+  report["exports"] = wasm.interface.exports;
   return report;
 }
 
@@ -42,35 +29,118 @@ const char* format_name(const Image& image) {
   return image.has_wasm_layer() ? "wasm" : "rootfs";
 }
 
-Json describe_image(const Image& image, const std::vector<Shim>& shims) {
-  Json report{{"name", image.label()},        {"digest", image.manifest.digest},
-              {"format", format_name(image)}, {"configType", image.config_type},
-              {"os", image.platform().os},    {"architecture", image.platform().architecture},
-              {"command", image.command()},   {"annotations", image.annotations},
-              {"layers", Json::array()},      {"wasm", Json::array()},
-              {"engines", Json::object()},    {"objections", Json::array()}};
+Json describe_documents(const Image& image) {
+  Json report{{"name", image.label()},
+              {"digest", image.manifest.digest},
+              {"format", format_name(image)},
+              {"configType", image.config_type},
+              {"os", image.platform().os},
+              {"architecture", image.platform().architecture},
+              {"command", image.command()},
+              {"annotations", image.annotations},
+              {"layers", Json::array()},
+              {"wasm", Json::array()},
+              {"engines", Json::object()},
+              {"objections", Json::array()},
+              {"judged", image.pick != Pick::Another}};
   for (const Descriptor& layer : image.layer_descriptors()) {
     report["layers"].push_back({{"title", display_name(layer)},
                                 {"mediaType", layer.media_type},
                                 {"digest", layer.digest},
                                 {"size", layer.size}});
   }
-  const std::vector<Content> files = wasm_files(image);
-  bool all_wasm = true;
-  for (const auto& [id, problem, fix] : objections_to(image, files)) {
-    report["objections"].push_back({{"id", id}, {"problem", problem}, {"fix", fix}});
-    all_wasm = all_wasm && id != "not-wasm";
-  }
-  if (files.empty() || !all_wasm) return report;
-
-  std::vector<Wasm> all;
-  for (const Content& file : files) report["wasm"].push_back(describe_wasm(file, all.emplace_back(read_wasm(file))));
-  const auto position = all.begin() + static_cast<std::ptrdiff_t>(entry_of(image, files).value_or(0));
-  const Wasm entry = std::move(*position);
-  all.erase(position);
-  report["engines"] = describe_engines(shims, entry, all);
   return report;
 }
+
+class Inspector {
+ public:
+  Inspector(const InspectRequest& request, std::vector<Shim> shims)
+      : request_(request),
+        shims_(std::move(shims)),
+        options_(request.options_file.empty() ? "" : read_file(request.options_file, kMaxOptionsSize)) {}
+
+  Json describe(const Input& input) const {
+    if (input.wasm) return describe_file(*input.wasm);
+    Json report{{"kind", "archive"}, {"starts", true}};
+    for (const Image& image : input.images) {
+      const Json described = describe_image(image);
+      if (member(described, "starts") == false) report["starts"] = false;
+      report["images"].push_back(described);
+    }
+    return report;
+  }
+
+ private:
+  Json describe_file(const Content& content) const {
+    Json report = describe_wasm(content);
+    report["digest"] = content.digest();
+    const Candidate guest{File{content.name(), content.blob()}, {request_.command}};
+    report["engines"] = ask_engines([&](const Shim& /*shim*/) { return guest; });
+    report["starts"] = engines_agree(report["engines"]);
+    return report;
+  }
+
+  Json describe_image(const Image& image) const {
+    Json report = describe_documents(image);
+    if (image.pick == Pick::Another) return report;
+    const std::vector<std::string> command = request_.command.empty() ? image.command() : std::vector{request_.command};
+    std::vector<std::string> layer_types;
+    for (const Shim& shim : shims_) std::ranges::copy(types_of(shim), std::back_inserter(layer_types));
+    const ImageGuest guest(image, command, layer_types);
+
+    std::vector<Objection> objections = objections_to(image, command);
+    std::ranges::copy(guest.objections(), std::back_inserter(objections));
+    for (const auto& [id, problem, fix, is_fatal] : objections) {
+      report["objections"].push_back({{"id", id}, {"problem", problem}, {"fix", fix}, {"fatal", is_fatal}});
+    }
+    for (const Content& file : guest.wasm()) {
+      try {
+        report["wasm"].push_back(describe_wasm(file));
+      } catch (const Error&) {
+        continue;  // If it matters, there is an objection.
+      }
+    }
+    if (guest.objections().empty()) {
+      report["engines"] = ask_engines([&](const Shim& shim) { return guest.candidate_for(types_of(shim)); });
+    }
+    report["starts"] = std::ranges::none_of(objections, &Objection::is_fatal) && engines_agree(report["engines"]);
+    return report;
+  }
+
+  static std::vector<std::string> types_of(const Shim& shim) {
+    return shim.abilities ? shim.abilities->layer_types : std::vector<std::string>();
+  }
+
+  Json ask_engines(const std::function<std::optional<Candidate>(const Shim&)>& guest_for) const {
+    const auto ask = [&](const Shim& shim) {
+      const std::optional<Candidate> guest = guest_for(shim);
+      return guest ? ask_verdict(shim, *guest, options_, Depth::Engine) : Verdict{false, "it takes none of the layers"};
+    };
+    std::map<std::string, std::future<Verdict>> answers;
+    for (const Shim& shim : shims_) {
+      if (shim.abilities) answers[shim.engine] = std::async(std::launch::async, [&] { return ask(shim); });
+    }
+    Json engines = Json::object();
+    for (auto& [engine, answer] : answers) {
+      if (::isatty(STDERR_FILENO) != 0 && answer.wait_for(kPatience) != std::future_status::ready) {
+        remark("{} is compiling it, to be sure", engine);
+      }
+      const auto [runs, reason] = answer.get();
+      engines[engine]["runs"] = runs ? Json(*runs) : Json();
+      if (!reason.empty()) engines[engine]["reason"] = reason;
+    }
+    return engines;
+  }
+
+  bool engines_agree(const Json& engines) const {
+    const auto runs = [&](const Shim& shim) { return member(member(engines, shim.engine.c_str()), "runs") == true; };
+    return request_.engines.empty() ? std::ranges::any_of(shims_, runs) : std::ranges::all_of(shims_, runs);
+  }
+
+  const InspectRequest& request_;
+  std::vector<Shim> shims_;
+  std::string options_;
+};
 
 std::string string_at(const Json& object, const char* key) { return member_as<std::string>(object, key); }
 
@@ -84,10 +154,11 @@ void print_interface(const Json& wasm) {
 }
 
 void print_engines(const Json& engines) {
-  for (const auto& [engine, fit] : engines.items()) {
-    std::string verdict = fit["runs"] == true ? "runs it" : "cannot run it: " + string_at(fit, "reason");
-    if (fit.contains("plugins")) verdict += " with the plugin " + string_at(fit, "plugins");
-    print_field(engine, {verdict});
+  for (const auto& [engine, verdict] : engines.items()) {
+    const char* word = verdict["runs"] == true ? "runs it " : "cannot run it: ";
+    const std::string all = (verdict["runs"].is_null() ? "cannot tell: " : word) + string_at(verdict, "reason");
+    const auto lines = split(trim(all), '\n');
+    print_field(engine, {lines.begin(), lines.end()});
   }
 }
 
@@ -114,49 +185,44 @@ void print_image(const Json& report) {
   }
   print_engines(report["engines"]);
   for (const Json& objection : report["objections"]) {
-    print_field("problem", {string_at(objection, "problem"), "Fix: " + string_at(objection, "fix")});
+    print_field(objection["fatal"] == true ? "problem" : "warning",
+                {string_at(objection, "problem"), "Fix: " + string_at(objection, "fix")});
   }
-  if (report["objections"].empty()) print_field("problems", {"none"});
+  if (report["judged"] == false) print_field("skipped", {"on this machine, containerd takes another of its index"});
+  if (member(report, "starts") == true && report["objections"].empty()) print_field("problems", {"none"});
 }
 
-void remark_on_unjudged(const std::vector<Shim>& shims, const std::string& shim_dir) {
+std::vector<Shim> shims_to_ask(std::vector<Shim> shims, const InspectRequest& request, const std::string& shim_dir) {
+  for (const std::string& engine : request.engines) {
+    if (std::ranges::count(shims, engine, &Shim::engine) > 0) continue;
+    fail(Code::NotFound, "found no Wherry shim for {} {}", engine, search_place(shim_dir));
+  }
+  if (!request.engines.empty()) {
+    std::erase_if(shims, [&](const Shim& shim) { return std::ranges::count(request.engines, shim.engine) == 0; });
+  }
   if (shims.empty()) remark("note: found no Wherry shim {}, so no engine is judged", search_place(shim_dir));
   for (const Shim& shim : shims) {
     if (!shim.abilities) remark("note: {} does not say what it can run", shim.path);
   }
-}
-
-// A shim that refuses its options runs nothing on this node, whatever its engine could.
-void remark_on_options(const std::vector<Shim>& shims) {
-  for (const Shim& shim : shims) {
-    if (!shim.abilities || ::access(options_file_of(shim.engine).c_str(), R_OK) != 0) continue;
-    try {
-      shim.check_options("");
-    } catch (const Error& error) {
-      remark("note: {} runs nothing on this node: {}", shim.engine, std::string_view(error.what()));
-    }
-  }
+  return shims;
 }
 
 }  // namespace
 
-void inspect(const std::string& input, const std::string& shim_dir, bool as_json) {
+bool inspect(const InspectRequest& request, const std::string& shim_dir) {
   // The shims answer while the input is read and checked.
   auto search = std::async(std::launch::async, find_shims, shim_dir);
-  const Input found = read_input(input);
-  const std::vector<Shim> shims = search.get();
-  remark_on_unjudged(shims, shim_dir);
-  remark_on_options(shims);
-  Json report = found.wasm ? describe_file(*found.wasm, shims) : Json{{"kind", "archive"}};
-  for (const Image& image : found.images) report["images"].push_back(describe_image(image, shims));
+  const Input found = read_input(request.input);
+  const Json report = Inspector(request, shims_to_ask(search.get(), request, shim_dir)).describe(found);
 
-  if (as_json) {
+  if (request.as_json) {
     print_json(report);
   } else if (found.wasm) {
     print_file(report);
   } else {
     for (const Json& image : report["images"]) print_image(image);
   }
+  return report["starts"] == true;
 }
 
 }  // namespace wherry::cli

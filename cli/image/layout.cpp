@@ -4,11 +4,9 @@
 #include <filesystem>
 #include <set>
 
-#include "image/wasm_file.h"
+#include "image/platforms.h"
 #include "io/tar.h"
 #include "io/terminal.h"
-#include "source/entrypoint.h"
-#include "source/layers.h"
 
 namespace wherry::cli {
 namespace {
@@ -99,39 +97,112 @@ class ImageCollector {
  public:
   explicit ImageCollector(Layout layout) : layout_(std::move(layout)) {}
 
+  // containerd goes by the file oci-layout, too.
   std::vector<Image> collect() {
-    const auto index = layout_.find("index.json");
-    if (!index) {
-      fail(Code::InvalidArgument, "{} is truncated or is not an OCI archive or layout: it has no index.json",
+    const bool has_layout_file = layout_.find("oci-layout").has_value();
+    const auto docker_listing = layout_.find("manifest.json");
+    if (docker_listing && !has_layout_file) {
+      for (const Json& entry : parse_json(document_text(*docker_listing), "manifest.json")) add_docker_images(entry);
+    } else if (const auto index = layout_.find("index.json")) {
+      add_listed_images(document_text(*index), has_layout_file);
+    } else {
+      fail(Code::InvalidArgument, "{} is truncated or is not an archive or layout of images: it has no index.json",
            layout_.name());
-    }
-    for (const IndexEntry& entry : parse_index(document_text(*index))) {
-      Image image;
-      image.name = annotation(entry.descriptor, kImageNameAnnotation);
-      // Tools put a tag here, or a whole name.
-      image.tag = annotation(entry.descriptor, kRefNameAnnotation);
-      if (image.name.empty() && image.tag.find_first_of("/:") != std::string::npos) image.name = image.tag;
-      image.listed_platform = entry.platform;
-      visit(entry.descriptor, image, 0);
     }
     if (images_.empty()) fail(Code::InvalidArgument, "{} holds no image", layout_.name());
     return std::move(images_);
   }
 
  private:
+  void add_listed_images(const std::string& index, bool has_layout_file) {
+    for (const auto& [entry, rank] : ranked_entries(index)) {
+      Image image;
+      image.lacks_layout_file = !has_layout_file;
+      image.name = annotation(entry.descriptor, kImageNameAnnotation);
+      // Tools put a tag here, or a whole name.
+      image.tag = annotation(entry.descriptor, kRefNameAnnotation);
+      if (image.name.empty() && image.tag.find_first_of("/:") != std::string::npos) image.name = image.tag;
+      if (!rank) image.skipped_platform = entry.platform;
+      visit(entry.descriptor, image, 0);
+    }
+  }
+
   void visit(const Descriptor& descriptor, Image image, int depth) {
+    count_visit(depth);
+    if (is_manifest(descriptor.media_type)) add_manifest(descriptor, image);
+    if (!is_index(descriptor.media_type)) return;
+    const std::vector<RankedEntry> entries = ranked_entries(document_text(layout_.blob(descriptor)));
+    const IndexEntry* const best = best_entry(entries);
+    const bool has_best = best != nullptr && is_whole(best->descriptor) && suits_this_machine(*best);
+    const Pick outer = image.pick;
+    for (const auto& [entry, rank] : entries) {
+      // An export of one platform leaves out the others, and BuildKit lists its attestations as unknown/unknown.
+      const bool attestation = entry.platform && entry.platform->os == "unknown";
+      if (attestation || !is_whole(entry.descriptor)) continue;
+      const Pick here = &entry == best ? Pick::This : Pick::Another;
+      if (outer == Pick::This) image.pick = has_best ? here : Pick::None;
+      visit(entry.descriptor, image, depth + 1);
+    }
+    // What is wrong with the only entry that could run is the archive's fault.
+    if (images_.empty() && best != nullptr) visit(best->descriptor, image, depth + 1);
+  }
+
+  // A pull fetches the manifests of all platforms, but the layers of only one.
+  bool is_whole(const Descriptor& descriptor) {
+    if (!layout_.has(descriptor)) return false;
+    if (!is_manifest(descriptor.media_type)) return true;
+    const Manifest manifest = parse_manifest(document_text(layout_.blob(descriptor)));
+    const auto is_there = [&](const Descriptor& blob) { return layout_.has(blob); };
+    return is_there(manifest.config) && std::ranges::all_of(manifest.layers, is_there);
+  }
+
+  // For an entry that names no platform, containerd goes by its config.
+  bool suits_this_machine(const IndexEntry& entry) {
+    if (entry.platform || !is_manifest(entry.descriptor.media_type)) return true;
+    const Manifest manifest = parse_manifest(document_text(layout_.blob(entry.descriptor)));
+    return rank_of(config_of(manifest.config.media_type, layout_.blob(manifest.config))).has_value();
+  }
+
+  static Json config_of(const std::string& type, const Content& content) {
+    const std::string document = document_text(content);
+    const Json config = type.ends_with("json") && !document.empty() ? parse_json(document, "the image config") : Json();
+    return config.is_object() ? config : Json::object();
+  }
+
+  Content member_at(const std::string& path) const {
+    const auto content = layout_.find(fs::path(path).lexically_normal());
+    if (!content) fail(Code::DataLoss, "{} is truncated or incomplete: it lacks {}", layout_.name(), quote(path));
+    return *content;
+  }
+
+  // Such an archive has no manifest, so the image is known by its config's digest, as Docker knows it.
+  void add_docker_images(const Json& entry) {
+    Image image;
+    const Content config = member_at(member_as<std::string>(entry, "Config"));
+    image.manifest.digest = config.digest();
+    image.config_type = media_type::kDockerConfig;
+    image.config = config_of(image.config_type, config);
+    if (!rank_of(image.config)) image.skipped_platform = image.platform();
+    for (const auto& path : member_as<std::vector<std::string>>(entry, "Layers")) {
+      count_visit(0);
+      const Content layer = member_at(path);
+      const std::string compression = compression_of(layer);
+      const std::string type = text("{}{}{}", media_type::kTarLayer, compression.empty() ? "" : "+", compression);
+      image.layers.push_back({{type, layer.digest(), layer.size(), {}}, layer});
+    }
+    const auto names = member_as<std::vector<std::string>>(entry, "RepoTags");
+    if (names.empty()) images_.push_back(image);
+    for (const std::string& name : names) {
+      count_visit(0);
+      image.name = normalize_reference(name);
+      images_.push_back(image);
+    }
+  }
+
+  void count_visit(int depth) {
     if (depth > kMaxIndexDepth || ++visited_ > kMaxManifests) {
       fail(Code::ResourceExhausted, "{} is past the limits of {} manifests and {} levels of indexes", layout_.name(),
            kMaxManifests, kMaxIndexDepth);
-    }
-    if (is_manifest(descriptor.media_type)) add_manifest(descriptor, image);
-    if (!is_index(descriptor.media_type)) return;
-    const std::vector<IndexEntry> entries = parse_index(document_text(layout_.blob(descriptor)));
-    image.siblings = entries;
-    for (const IndexEntry& entry : entries) {
-      // An export of one platform leaves out the others, and BuildKit lists its attestations as unknown/unknown.
-      const bool attestation = entry.platform && entry.platform->os == "unknown";
-      if (!attestation && layout_.has(entry.descriptor)) visit(entry.descriptor, image, depth + 1);
     }
   }
 
@@ -141,9 +212,7 @@ class ImageCollector {
     image.manifest = descriptor;
     read_member(parse_json(document, "the image manifest"), "annotations", image.annotations);
     image.config_type = manifest.config.media_type;
-    const std::string config = document_text(layout_.blob(manifest.config));
-    if (image.config_type.ends_with("json") && !config.empty()) image.config = parse_json(config, "the image config");
-    if (!image.config.is_object()) image.config = Json::object();
+    image.config = config_of(image.config_type, layout_.blob(manifest.config));
     for (const Descriptor& layer : manifest.layers) image.layers.push_back({layer, layout_.blob(layer)});
     images_.push_back(std::move(image));
   }
@@ -152,25 +221,6 @@ class ImageCollector {
   std::vector<Image> images_;
   std::size_t visited_ = 0;
 };
-
-// A bare name may be anywhere on the image's PATH. Later layers win.
-std::optional<Content> find_in_file_layers(const Image& image) {
-  const fs::path entry = entry_path(image.command());
-  const fs::path folder = member_as<std::string>(member(image.config, "config"), "WorkingDir");
-  const fs::path exact = ("/" / folder / entry).lexically_normal();
-  std::optional<Content> at_exact_path;
-  std::optional<Content> elsewhere;
-  for (const auto& [descriptor, content] : image.layers) {
-    const std::string& type = descriptor.media_type;
-    if (!is_filesystem_layer(type) || !(type.ends_with("tar") || type.ends_with("gzip")) || is_wasm(content)) continue;
-    for (const TarEntry& file : list_tar(content)) {
-      const fs::path path = "/" / fs::path(file.path);
-      if (path != exact && path.filename() != entry) continue;
-      (path == exact ? at_exact_path : elsewhere) = file.content.part(0, file.content.size(), path);
-    }
-  }
-  return at_exact_path ? at_exact_path : elsewhere;
-}
 
 }  // namespace
 
@@ -215,32 +265,26 @@ std::size_t Image::file_layer_count() const {
 Input read_input(const std::string& path) {
   if (path != "-" && fs::is_directory(path)) return {std::nullopt, ImageCollector(Layout(path)).collect()};
   Content content = Content::of_input(path);
-  if (content.format() != Format::Other) return {std::move(content), {}};
+  // The first byte of zstd is the parenthesis with which text begins.
+  if (content.format() != Format::Other && compression_of(content).empty()) return {std::move(content), {}};
   if (content.size() == 0) fail(Code::InvalidArgument, "{} is empty", content.name());
   return {std::nullopt, ImageCollector(Layout(content)).collect()};
 }
 
-std::vector<Content> wasm_files(const Image& image) {
-  std::vector<Content> files;
-  for (const auto& [descriptor, content] : image.layers) {
-    if (is_wasm_layer(descriptor.media_type)) files.push_back(content);
+const Image& choose_image(const Input& input) {
+  std::map<std::string, const Image*> by_digest;
+  std::vector<std::string> labels;
+  for (const Image& image : input.images) {
+    const bool holds_wasm = image.has_wasm_layer() || image.platform().is_wasm();
+    if (image.pick == Pick::Another || (image.pick == Pick::None && !holds_wasm)) continue;
+    if (by_digest.emplace(image.manifest.digest, &image).second) labels.push_back(image.label());
   }
-  if (!files.empty() || image.command().empty()) return files;
-  if (const auto file = find_in_file_layers(image); file && is_wasm(*file)) files.push_back(*file);
-  return files;
-}
-
-std::optional<std::size_t> entry_of(const Image& image, const std::vector<Content>& files) {
-  if (files.size() == 1) return 0;
-  std::vector<Layer> layers;
-  for (const auto& [descriptor, content] : image.layers) {
-    if (is_wasm_layer(descriptor.media_type)) layers.push_back({descriptor, content.blob()});
+  if (by_digest.empty()) fail(Code::InvalidArgument, "the input holds no image for {}", text_of(Platform::host()));
+  if (by_digest.size() > 1) {
+    fail(Code::InvalidArgument, "the input holds several images; take one out with `wherry convert --select`: {}",
+         join(labels, ", "));
   }
-  try {
-    return choose_entry(layers, entry_path(image.command()));
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  return *by_digest.begin()->second;
 }
 
 }  // namespace wherry::cli

@@ -1,5 +1,5 @@
-// Reading the images of an OCI layout: a folder, or a tar file of one. Nothing is extracted, and every blob that
-// comes out has been checked against its digest.
+// Reading the images of an OCI layout, as a folder or a tar file, or of what `docker save` wrote. Nothing is extracted,
+// and every blob that comes out has been checked against its digest.
 #pragma once
 
 #include <map>
@@ -11,12 +11,16 @@
 
 namespace wherry::cli {
 
+// Which entry of the index that holds an image containerd takes on this machine.
+enum class Pick : std::uint8_t { This, Another, None };
+
 struct Image {
   std::string name;  // Empty when the layout gives only a tag, or nothing.
   std::string tag;
   Descriptor manifest;
-  std::optional<Platform> listed_platform;          // What index.json says of the image, or of the index that holds it.
-  std::optional<std::vector<IndexEntry>> siblings;  // The entries of the index that holds it, if there is one.
+  std::optional<Platform> skipped_platform;  // What index.json says of it, if `ctr image import` here skips that.
+  Pick pick = Pick::This;
+  bool lacks_layout_file = false;
   std::map<std::string, std::string> annotations;
 
   std::string config_type;
@@ -46,11 +50,7 @@ struct Input {
 };
 Input read_input(const std::string& path);
 
-// The image's Wasm files: its Wasm layers, or else the entrypoint's file from its ordinary layers. Each is named by
-// its title or path.
-std::vector<Content> wasm_files(const Image& image);
-
-// Which of `files` the image's own command runs.
-std::optional<std::size_t> entry_of(const Image& image, const std::vector<Content>& files);
+// The one that containerd would run here, or failing that the one that holds Wasm. Throws if there is no one such.
+const Image& choose_image(const Input& input);
 
 }  // namespace wherry::cli

@@ -12,9 +12,12 @@ struct Objection {
   std::string id;  // Stable, for scripts.
   std::string problem;
   std::string fix;
+  bool is_fatal = true;  // Otherwise its containers start all the same.
 };
 
-// `files` are the image's wasm_files.
-std::vector<Objection> objections_to(const Image& image, const std::vector<Content>& files);
+inline constexpr const char* kConvert = "run `wherry convert` on it";
+
+// Those that its documents show, for a container with this command.
+std::vector<Objection> objections_to(const Image& image, const std::vector<std::string>& command);
 
 }  // namespace wherry::cli

@@ -5,8 +5,9 @@
 #include <set>
 
 #include "image/commands.h"
-#include "image/engine_fit.h"
 #include "image/file_layer.h"
+#include "image/verdicts.h"
+#include "image/wasm_file.h"
 #include "io/terminal.h"
 #include "sys/files.h"
 
@@ -61,7 +62,7 @@ class Packer {
     for (const auto& pair : request_.layers) add_typed_layer(pair);
     add_files();
     configure(wasm_.front(), entry_name);
-    write_image(std::move(image_), request_.output);
+    write_image(image_, request_.output);
   }
 
   // The image may be meant for nodes with other shims, so this is no error.
@@ -70,13 +71,29 @@ class Packer {
     const auto is_preview1 = [](const std::string& import) { return import == "wasi_snapshot_preview1"; };
     // Asking the shims takes longer than packing a small module, and a plain one gives no cause.
     if (!entry.is_component && std::ranges::all_of(entry.interface.imports, is_preview1)) return;
-    const std::vector<EngineFit> fits = engine_fits(find_shims(shim_dir), entry, {wasm_.begin() + 1, wasm_.end()});
-    if (std::ranges::any_of(fits, [](const EngineFit& fit) { return fit.obstacle.empty(); })) return;
-    for (const EngineFit& fit : fits) remark("note: this machine's {} cannot run it: {}", fit.engine, fit.obstacle);
+    std::vector<std::string> notes;
+    for (const Shim& shim : find_shims(shim_dir)) {
+      if (!shim.abilities) continue;
+      const Verdict verdict = ask_verdict(shim, candidate(), "", Depth::Names);
+      if (verdict.runs != false) return;
+      notes.push_back(text("{} cannot run it: {}", shim.engine, verdict.reason.substr(0, verdict.reason.find('\n'))));
+    }
+    for (const std::string& note : notes) remark("note: this machine's {}", note);
   }
 
  private:
   bool is(ImageFormat format) const { return request_.format == format; }
+
+  Candidate candidate() const {
+    const auto args = image_.config["config"]["Entrypoint"].get<std::vector<std::string>>();
+    const std::string& entry = request_.wasm.front();
+    if (is(ImageFormat::Rootfs)) return {File{entry, Content::of_file(entry).blob()}, args, request_.env};
+    Oci source;
+    for (const auto& [descriptor, content] : image_.layers) {
+      if (is_wasm_layer(descriptor.media_type)) source.layers.push_back({descriptor, content.blob()});
+    }
+    return {source, args, request_.env};
+  }
 
   void check_request(const std::string& entry_name) const {
     const std::size_t layer_count = request_.wasm.size() + request_.layers.size();

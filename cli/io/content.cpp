@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <vector>
 
+#include "io/scratch.h"
 #include "sys/fail.h"
 #include "sys/files.h"
-#include "sys/process.h"
 #include "sys/sha256.h"
 
 namespace wherry::cli {
@@ -38,8 +38,7 @@ Content Content::of_input(const std::string& path) {
 }
 
 Content Content::spool(const std::string& name, const std::function<void(const Sink&)>& produce) {
-  // Not /tmp, which is often memory.
-  const std::string folder = environment_value("TMPDIR").value_or("/var/tmp");
+  const std::string folder = scratch_place();
   const std::string place = text("a scratch file in {} (TMPDIR names another folder)", folder);
   std::string path = folder + "/wherry-XXXXXX";
   Fd file(check(::mkostemp(path.data(), O_CLOEXEC), "create {}", place));

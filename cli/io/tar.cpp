@@ -23,10 +23,10 @@ std::string error_of(archive* handle) {
 
 class ArchiveReader {
  public:
-  ArchiveReader(const Content& content, int (*add_format)(archive*), std::size_t chunk_size)
+  ArchiveReader(const Content& content, void (*add_support)(archive*), std::size_t chunk_size)
       : content_(content), chunk_size_(chunk_size) {
-    add_format(get());
-    archive_read_support_filter_gzip(get());
+    add_support(get());
+    archive_read_support_format_empty(get());
     require(archive_read_open2(get(), this, nullptr, read_chunk, skip, nullptr));
   }
 
@@ -39,6 +39,20 @@ class ArchiveReader {
     // A warning is about a name's character set, and names are only bytes here.
     if (result != ARCHIVE_WARN) require(result);
     return result == ARCHIVE_EOF ? nullptr : entry;
+  }
+
+  // The data of the entry that next() returned.
+  void stream(const Sink& sink) {
+    data_.resize(kChunkSize);
+    while (const auto count = require(archive_read_data(get(), data_.data(), data_.size()))) {
+      sink({data_.data(), static_cast<std::size_t>(count)});
+    }
+  }
+
+  std::string path_of(archive_entry* entry) const {
+    const char* name = archive_entry_pathname(entry);
+    if (name == nullptr) fail(Code::DataLoss, "{} has an entry without a readable name", content_.name());
+    return name;
   }
 
   long require(long result) const {
@@ -73,20 +87,17 @@ class ArchiveReader {
   std::size_t chunk_size_;
   std::size_t position_ = 0;
   std::string chunk_;
+  std::vector<char> data_;
   std::exception_ptr read_error_;
   std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
 };
 
-Content gunzip(const Content& content) {
-  if (content.read(0, 2) != "\x1f\x8b") return content;
-  return Content::spool(content.name(), [&](const Sink& sink) {
-    ArchiveReader reader(content, archive_read_support_format_raw, kChunkSize);
-    reader.next();
-    std::vector<char> chunk(kChunkSize);
-    while (const auto count = reader.require(archive_read_data(reader.get(), chunk.data(), chunk.size()))) {
-      sink({chunk.data(), static_cast<std::size_t>(count)});
-    }
-  });
+void support_tar(archive* handle) { archive_read_support_format_tar(handle); }
+
+void support_compressed_stream(archive* handle) {
+  archive_read_support_format_raw(handle);
+  archive_read_support_filter_gzip(handle);
+  archive_read_support_filter_zstd(handle);
 }
 
 }  // namespace
@@ -153,17 +164,47 @@ void ArchiveWriter::require(long result) {
   if (result < 0) fail(Code::Internal, "write an archive: {}", error_of(archive_.get()));
 }
 
+std::string compression_of(const Content& content) {
+  const std::string start = content.read(0, 4);
+  if (start.starts_with("\x1f\x8b")) return "gzip";
+  const bool is_skippable_frame = start.ends_with("\x2a\x4d\x18") && (start[0] & 0xF0) == 0x50;
+  return start == "\x28\xb5\x2f\xfd" || is_skippable_frame ? "zstd" : "";
+}
+
+Content decompressed(const Content& content) {
+  if (compression_of(content).empty()) return content;
+  return Content::spool(content.name(), [&](const Sink& sink) {
+    ArchiveReader reader(content, support_compressed_stream, kChunkSize);
+    if (reader.next() != nullptr) reader.stream(sink);
+  });
+}
+
+void read_tar(const Content& tar, const std::function<void(const TarItem&)>& visit) {
+  ArchiveReader reader(tar, support_tar, kChunkSize);
+  while (archive_entry* entry = reader.next()) {
+    const char* hard_link = archive_entry_hardlink(entry);
+    const char* target = hard_link != nullptr ? hard_link : archive_entry_symlink(entry);
+    visit({.path = reader.path_of(entry),
+           .mode = archive_entry_mode(entry),
+           .uid = static_cast<uid_t>(archive_entry_uid(entry)),
+           .gid = static_cast<gid_t>(archive_entry_gid(entry)),
+           .modified = archive_entry_mtime(entry),
+           .is_hard_link = hard_link != nullptr,
+           .target = target != nullptr ? target : "",
+           .stream = [&](const Sink& sink) { reader.stream(sink); }});
+  }
+}
+
 std::vector<TarEntry> list_tar(const Content& tar) {
   constexpr std::size_t header_chunk = 4096;
-  const Content plain = gunzip(tar);
-  ArchiveReader reader(plain, archive_read_support_format_tar, header_chunk);
+  const Content plain = decompressed(tar);
+  ArchiveReader reader(plain, support_tar, header_chunk);
   std::vector<TarEntry> entries;
   while (archive_entry* entry = reader.next()) {
     if (entries.size() == kMaxEntries) {
       fail(Code::ResourceExhausted, "{} has more entries than the limit of {}", tar.name(), kMaxEntries);
     }
-    const char* name = archive_entry_pathname(entry);
-    if (name == nullptr) fail(Code::DataLoss, "{} has an entry without a readable name", tar.name());
+    const std::string name = reader.path_of(entry);
     if (archive_entry_sparse_count(entry) > 0) {
       fail(Code::InvalidArgument, "{} stores {} as a sparse file; make it without --sparse", tar.name(), quote(name));
     }

@@ -1,4 +1,5 @@
-// Tar and gzip, through libarchive. What is written carries no time or owner, so the same input gives the same bytes.
+// Tar, gzip and zstd, through libarchive. What is written carries no time or owner, so the same input gives the same
+// bytes.
 #pragma once
 
 #include <sys/types.h>
@@ -42,13 +43,34 @@ class ArchiveWriter {
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 
+// `gzip`, `zstd` or nothing, by the first bytes.
+std::string compression_of(const Content& content);
+
+// The content itself, if it is not compressed.
+Content decompressed(const Content& content);
+
+// An entry as the archive has it.
+struct TarItem {
+  std::string path;
+  mode_t mode = 0;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  time_t modified = 0;
+  bool is_hard_link = false;
+  std::string target;                       // A link's.
+  std::function<void(const Sink&)> stream;  // A file's bytes, during the visit.
+};
+
+// For a tar file that is not compressed.
+void read_tar(const Content& tar, const std::function<void(const TarItem&)>& visit);
+
 struct TarEntry {
   std::string path;
   std::string link;  // Where a link points, as a path in the archive unless it is absolute or begins with `..`.
   Content content;
 };
 
-// The entries of a tar file, gzipped or not, with their paths in normal form. Nothing is extracted.
+// The entries of a tar file, compressed or not, with their paths in normal form. Nothing is extracted.
 std::vector<TarEntry> list_tar(const Content& tar);
 
 }  // namespace wherry::cli

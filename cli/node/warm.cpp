@@ -1,11 +1,12 @@
 // `wherry cache warm`. The shim compiles, with the node's options, so the entries are those that a pod will look for.
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 #include <future>
 #include <set>
 
-#include "image/layout.h"
+#include "guest/context.h"
+#include "image/image_guest.h"
+#include "io/interruption.h"
 #include "io/terminal.h"
 #include "node/commands.h"
 #include "node/node.h"
@@ -57,45 +58,70 @@ void refuse_engines_layers(const Image& image, const Shim& shim) {
   }
 }
 
-// Each list is a guest: its entry, then the components that it may be linked with.
-std::vector<std::vector<Blob>> guests_in(const std::string& path, const std::vector<Compiler>& compilers) {
+struct Guest {
+  Candidate candidate;
+  bool is_optional = false;  // The image's command runs another, so this may be no program at all.
+};
+
+// A command can pick any of an image's modules, but its components run as one.
+void add_guests(const Image& image, std::vector<Guest>& guests) {
+  const ImageGuest found(image, image.command(), {});
+  for (const Objection& objection : found.objections()) {
+    if (objection.id != "which-wasm") fail(Code::InvalidArgument, "{}: {}", image.label(), objection.problem);
+  }
+  if (found.wasm().empty()) return;
+  const std::optional<Candidate> own = found.candidate_for(wasm_layer_types());
+  if (own) guests.push_back({*own});
+  const std::vector<Layer> layers = found.layers_of(wasm_layer_types());
+  for (std::size_t entry = 0; entry < layers.size(); ++entry) {
+    if (own && (entry == std::get<Oci>(own->source).entry || format_of(layers[entry].blob) == Format::Component))
+      continue;
+    guests.push_back({{.source = Oci{layers, entry}, .env = found.environment()}, own.has_value()});
+  }
+}
+
+std::vector<Guest> guests_in(const std::string& path, const std::vector<Compiler>& compilers) {
   const Input input = read_input(path);
-  if (input.wasm) return {{input.wasm->blob()}};
-  std::vector<std::vector<Blob>> guests;
+  if (input.wasm) return {{{File{path, input.wasm->blob()}}}};
+  std::vector<Guest> guests;
   for (const Image& image : input.images) {
+    if (image.pick == Pick::Another) continue;
     for (const Compiler& compiler : compilers) refuse_engines_layers(image, compiler.shim);
-    const std::vector<Content> files = wasm_files(image);
-    const auto entry = files.empty() ? std::nullopt : entry_of(image, files);
-    for (std::size_t i = 0; i < files.size(); ++i) {
-      // A command can pick any of an image's modules, but its components run as one.
-      const bool component = files[i].format() == Format::Component;
-      if (component && entry && i != *entry) continue;
-      std::vector<Blob>& guest = guests.emplace_back(1, files[i].blob());
-      for (const Content& other : files) {
-        if (component && other.format() == Format::Component && &other != &files[i]) guest.push_back(other.blob());
-      }
-    }
+    add_guests(image, guests);
   }
   if (guests.empty()) fail(Code::InvalidArgument, "{} holds no Wasm; see `wherry inspect`", path);
   return guests;
 }
 
-// The shim leads a session of its own, so Ctrl-C would not reach it.
-const Cancellation& interruption() {
-  static const Cancellation cancellation;
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) (void)std::signal(number, [](int) { cancellation.cancel(); });
-  return cancellation;
+// What goes into its compile: the entry, then the components that it may be linked with.
+std::vector<Blob> files_of(const Source& source) {
+  std::vector<Blob> files{wasm_of(source)};
+  const auto* image = std::get_if<Oci>(&source);
+  for (std::size_t i = 0; image != nullptr && format_of(files[0]) == Format::Component && i < image->layers.size();
+       ++i) {
+    const Blob& other = image->layers[i].blob;
+    if (i != image->entry && format_of(other) == Format::Component) files.push_back(other);
+  }
+  return files;
 }
 
 class Warmer {
  public:
   Warmer(const Compiler& compiler, std::string label) : compiler_(compiler), label_(std::move(label)) {}
 
-  void warm_files(const std::string& name, const std::vector<Blob>& files) const {
+  // A shim that was built on the first release of the library reads the files, and later ones the description.
+  void warm_guest(const std::string& name, const Guest& guest) const {
     Command command = start_command();
-    command.args.insert(command.args.end(), {"-id", name, "warm"});
-    for (const Blob& file : files) command.args.push_back(hand_over(command, file.fd()));
-    finish(command);
+    const Fd description = pass_candidate(command, guest.candidate);
+    if (name != name_of(guest.candidate.source)) command.args.insert(command.args.end(), {"-id", name});
+    command.args.emplace_back("warm");
+    for (const Blob& file : files_of(guest.candidate.source)) command.args.push_back(hand_over(command, file.fd()));
+    try {
+      finish(command);
+    } catch (const Error& error) {
+      if (!guest.is_optional || error.code() == Code::Cancelled) throw;
+      remark("{}: note: {}", label_, std::string_view(error.what()));
+    }
   }
 
   void warm_image(const std::string& address, const std::string& containerd_namespace, const std::string& name) const {
@@ -106,11 +132,6 @@ class Warmer {
   }
 
  private:
-  static std::string hand_over(Command& command, int fd) {
-    command.fds.push_back(fd);
-    return fd_path(static_cast<int>(command.fds.size()) - 1);
-  }
-
   Command start_command() const {
     Command command{
         .args = {compiler_.shim.path}, .env = own_environment(), .fds = {-1, results_.get(), errors_.get()}};
@@ -163,10 +184,10 @@ bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
   for (std::size_t number = 0; const auto& target : request.targets) {
     const std::string label = text("[{}/{}] {}", ++number, request.targets.size(), target);
     try {
-      const auto guests = is_file(target) ? guests_in(target, compilers) : std::vector<std::vector<Blob>>();
+      const auto guests = is_file(target) ? guests_in(target, compilers) : std::vector<Guest>();
       for (const Compiler& compiler : compilers) {
         if (guests.empty()) Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
-        for (const auto& guest : guests) Warmer(compiler, label).warm_files(target, guest);
+        for (const auto& guest : guests) Warmer(compiler, label).warm_guest(target, guest);
       }
     } catch (const Error& error) {
       if (error.code() == Code::Cancelled) throw;

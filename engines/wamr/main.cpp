@@ -1,5 +1,6 @@
 // containerd-shim-wamr-v1: core modules on WAMR's interpreter. A process runs one and then ends, so nothing is freed.
 #include <wasm_export.h>
+#include <wherry/linking.h>
 #include <wherry/module.h>
 #include <wherry/shim_main.h>
 #include <wherry/wat.h>
@@ -45,7 +46,7 @@ Trap trap_of(std::string_view message) {
   return {"wasm trap: " + std::string(message.ends_with("stack overflow") ? "call stack exhausted" : message)};
 }
 
-class Wamr final : public Engine, private CoreModule {
+class Wamr final : public Engine, public Linking, private CoreModule {
  public:
   EngineInfo info() const override {
     return {.name = "wamr",
@@ -54,6 +55,9 @@ class Wamr final : public Engine, private CoreModule {
             .imports = Wasi::imports(),
             .ignored_options = shipped_options()};
   }
+
+  // No compile comes first, so load() tells as soon.
+  void check_names(const RuntimeContext& /*context*/, Occasion /*occasion*/) const override {}
 
   void load(const RuntimeContext& context) override {
     if (!context.options().disabled_proposals.empty()) {
@@ -67,6 +71,7 @@ class Wamr final : public Engine, private CoreModule {
     // Given anything but a plain module, WAMR might run it as precompiled code.
     const std::string name = context.entrypoint().source_name();
     wasm_ = plain_module(context.entrypoint().wasm().bytes(), name);
+    check_wasi_imports(wasm_, name);
     LoadArgs settings{};
     settings.name = const_cast<char*>("");
     settings.no_resolve = true;
@@ -74,6 +79,8 @@ class Wamr final : public Engine, private CoreModule {
     module_ = wasm_runtime_load_ex(wasm_.data(), wasm_.size(), &settings, cause.data(), cause.size());
     if (module_ == nullptr) throw Error(Code::InvalidArgument, "load " + name + ": " + cause.data());
   }
+
+  void link(const RuntimeContext& context, Occasion /*occasion*/) override { calls_for(context.entrypoint().func); }
 
   Outcome run(const RuntimeContext& context) override { return run_module(*this, context); }
 

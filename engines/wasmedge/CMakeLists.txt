@@ -19,7 +19,7 @@ wherry_find(Wabt "Debian: wabt")
 set(helpers ${CMAKE_INSTALL_LIBEXECDIR}/wherry)
 file(RELATIVE_PATH helpers_from_shim ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/wherry)
 
-add_library(wasmedge_engine STATIC engine.cpp files.cpp)
+add_library(wasmedge_engine STATIC engine.cpp files.cpp imports.cpp)
 target_compile_definitions(wasmedge_engine PRIVATE WHERRY_HELPERS="${helpers_from_shim}")
 target_include_directories(wasmedge_engine SYSTEM PUBLIC ${WASMEDGE_INCLUDE_DIR})
 target_link_libraries(wasmedge_engine PUBLIC wherry::wherry)
@@ -68,5 +68,5 @@ endfunction()
 
 wasmedge_helper(compile ${WASMEDGE_LIBRARY} compiler.cpp)
 wasmedge_helper(
-  run ${WASMEDGE_RUN_LIBRARY} runner.cpp built_in.cpp guest.cpp host_plugins.cpp plugin.cpp plugins.cpp preload.cpp
-  stack.cpp)
+  run ${WASMEDGE_RUN_LIBRARY} runner.cpp built_in.cpp guest.cpp host_plugins.cpp link.cpp plugin.cpp plugins.cpp
+  preload.cpp stack.cpp)

@@ -54,6 +54,17 @@ std::vector<const WasmEdge_ImportTypeContext*> imports_of(const Module& module) 
   return imports;
 }
 
+std::optional<std::size_t> parameter_count(const Module& module, const std::string& function) {
+  std::vector<const WasmEdge_ExportTypeContext*> exports(WasmEdge_ASTModuleListExportsLength(module.get()));
+  WasmEdge_ASTModuleListExports(module.get(), exports.data(), static_cast<std::uint32_t>(exports.size()));
+  for (const WasmEdge_ExportTypeContext* item : exports) {
+    if (view(WasmEdge_ExportTypeGetExternalName(item)) != function) continue;
+    const WasmEdge_FunctionTypeContext* type = WasmEdge_ExportTypeGetFunctionType(module.get(), item);
+    if (type != nullptr) return WasmEdge_FunctionTypeGetParametersLength(type);
+  }
+  return std::nullopt;
+}
+
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<const char*> pointers;
   pointers.reserve(strings.size());

@@ -7,6 +7,7 @@
 #include <wasmedge/wasmedge.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,9 @@ inline WasmEdge_String lend(std::string_view text) {
 }
 
 std::vector<const WasmEdge_ImportTypeContext*> imports_of(const Module& module);
+
+// Unset unless the module exports a function of that name.
+std::optional<std::size_t> parameter_count(const Module& module, const std::string& function);
 
 std::vector<const char*> c_strings(const std::vector<std::string>& strings);
 

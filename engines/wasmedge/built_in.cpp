@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <map>
 
-#include "engine.h"
+#include "imports.h"
 #include "wherry/guest_log.h"
 
 namespace wherry::wasmedge {
@@ -45,19 +45,6 @@ WasmEdge_Result write_log(void* /*data*/, const WasmEdge_CallingFrameContext* fr
   return WasmEdge_Result_Success;
 }
 
-WasmEdge_ValType type_of(ValueType type) {
-  return type == ValueType::I64 ? WasmEdge_ValTypeGenI64() : WasmEdge_ValTypeGenI32();
-}
-
-bool has_type_of(const WasiFunction& function, const WasmEdge_FunctionTypeContext* type) {
-  std::vector<WasmEdge_ValType> parameters(WasmEdge_FunctionTypeGetParametersLength(type));
-  WasmEdge_FunctionTypeGetParameters(type, parameters.data(), parameters.size());
-  WasmEdge_ValType result = WasmEdge_ValTypeGenI32();
-  return WasmEdge_FunctionTypeGetReturns(type, &result, 1) == (function.returns_i32() ? 1 : 0) &&
-         WasmEdge_ValTypeIsI32(result) &&
-         std::ranges::equal(function.parameters(), parameters, WasmEdge_ValTypeIsEqual, type_of);
-}
-
 Instance* make_logging() {
   const std::vector parameters(5, WasmEdge_ValTypeGenI32());
   const Owned<WasmEdge_FunctionTypeContext, WasmEdge_FunctionTypeDelete> type(
@@ -84,10 +71,6 @@ std::vector<Instance*> built_ins_for(const Module& module, Wasi& wasi) {
     if (instance == nullptr) instance = instances.emplace_back(WasmEdge_ModuleInstanceCreate(lend(from)));
 
     const WasiFunction& function = wasi.bind(from, name, WasmEdge_FunctionTypeGetParametersLength(type));
-    // Given a socket call of the wrong type, WasmEdge would link another that it does not check for.
-    if (!has_type_of(function, type)) {
-      throw Error(Code::InvalidArgument, "the import \"" + std::string(name) + "\" has an incompatible type");
-    }
     WasmEdge_ModuleInstanceAddFunction(
         instance, lend(name),
         WasmEdge_FunctionInstanceCreate(type, call_wasi, const_cast<WasiFunction*>(&function), 0));

@@ -11,7 +11,7 @@ namespace wherry::wasmedge {
 
 bool is_built_in(std::string_view import);
 
-// Instances with the built-in functions that `module` imports.
+// Instances with the built-in functions that `module` imports. Their types must have been checked.
 std::vector<Instance*> built_ins_for(const Module& module, Wasi& wasi);
 
 }  // namespace wherry::wasmedge

@@ -6,6 +6,7 @@
 
 #include "../shipped_options.h"
 #include "files.h"
+#include "imports.h"
 #include "wherry/wasi.h"
 
 namespace wherry::wasmedge {
@@ -14,15 +15,6 @@ namespace {
 std::filesystem::path shim_folder() {
   if (const char* folder = std::getenv("WHERRY_SHIM_DIR")) return folder;
   return std::filesystem::read_symlink("/proc/self/exe").parent_path();
-}
-
-std::vector<ProvidedImport> provided_imports() {
-  std::vector<ProvidedImport> imports = Wasi::imports();
-  imports.insert(imports.end(), {{std::string(kLogging)},
-                                 {"wasi_ephemeral_nn", "wasi_nn"},
-                                 {"wasi_ephemeral_crypto*", "wasi_crypto"},
-                                 {"wasmedge_*", "*"}});
-  return imports;
 }
 
 }  // namespace
@@ -48,6 +40,14 @@ std::string WasmEdge::compiler_settings(const Options& /*options*/) const {
     settings += revision_of((folder / helper).replace_filename("libwasmedge.so.0")) + ";";
   }
   return settings;
+}
+
+void WasmEdge::check_names(const RuntimeContext& context, Occasion occasion) const {
+  check_module_names(context, occasion);
+}
+
+void WasmEdge::link(const RuntimeContext& /*context*/, Occasion /*occasion*/) {
+  throw Error(Code::Internal, "only " + info().runner + " links guests");
 }
 
 Outcome WasmEdge::run(const RuntimeContext& /*context*/) {

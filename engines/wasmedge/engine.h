@@ -3,16 +3,16 @@
 
 #include <string>
 
-#include "wherry/engine.h"
+#include "wherry/linking.h"
 
 namespace wherry::wasmedge {
 
-inline constexpr std::string_view kLogging = "wasi:logging/logging";
-
-class WasmEdge : public Engine {
+class WasmEdge : public Engine, public Linking {
  public:
   EngineInfo info() const override;
   std::string compiler_settings(const Options& options) const override;
+  void check_names(const RuntimeContext& context, Occasion occasion) const override;
+  void link(const RuntimeContext& context, Occasion occasion) override;
   Outcome run(const RuntimeContext& context) override;
 };
 

@@ -1,4 +1,4 @@
-// Linking a loaded module with WASI and its plugins, and running it.
+// Running a module whose imports have been checked, with WASI and its plugins.
 #pragma once
 
 #include "plugins.h"

@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kPathVariable = "WASMEDGE_PLUGIN_PATH";
-
 std::string letters_of(std::string_view name) {
   std::string letters;
   for (const unsigned char c : name) {
@@ -40,11 +38,6 @@ void export_settings(const RuntimeContext& context) {
 }
 
 }  // namespace
-
-bool may_have_plugins(const RuntimeContext& context) {
-  const Options& options = context.options();
-  return !options.get(kPluginDirs).items.empty() || (options.allow_native && context.env(kPathVariable));
-}
 
 void Plugins::search(const std::vector<std::string>& places, const std::string& whose,
                      const std::function<Names(const fs::path&)>& offer) {
@@ -77,7 +70,7 @@ void Plugins::search(const std::vector<std::string>& places, const std::string& 
 void Plugins::load_from_host(const Names& imports, const Options& options) {
   missing_ = imports;
   const std::vector<std::string> folders = options.get(kPluginDirs).items;
-  if (folders.empty()) looked_ += "\n  on the host: the option plugin_dirs names no folder";
+  if (folders.empty()) looked_ += kNoHostFolder;
 
   // Indexing forks, so it all comes before any plugin can start a thread.
   std::vector<std::pair<fs::path, Names>> chosen;
@@ -98,8 +91,8 @@ void Plugins::load_from_host(const Names& imports, const Options& options) {
   }
 }
 
-Names Plugins::add_instances(const Plugin& plugin, const RuntimeContext& context) {
-  if (plugin.name() == "wasi_nn") preload_models(context);
+Names Plugins::add_instances(const Plugin& plugin) {
+  if (plugin.name() == "wasi_nn") wasi_nn_ = plugin;
   Names offered;
   for (Instance* instance : plugin.instantiate()) {
     instances_.emplace(*offered.insert(import_name(instance)).first, instance);
@@ -113,22 +106,25 @@ void Plugins::load_from_container(const RuntimeContext& context) {
   for (std::string place; std::getline(path, place, ':');) {
     if (!place.empty()) places.push_back(place);
   }
-  if (!context.options().allow_native) {
-    looked_ += "\n  in the container: not searched, because the option allow_native is false";
-  } else if (places.empty()) {
-    looked_ += std::string("\n  in the container: ") + kPathVariable + " is not set";
-  } else {
-    search(places, "in the container", [&](const fs::path& file) { return add_instances(Plugin(file), context); });
+  search(places, "in the container", [&](const fs::path& file) { return add_instances(Plugin(file)); });
+}
+
+void Plugins::instantiate(const Names& imports, const RuntimeContext& context, Occasion occasion) {
+  export_settings(context);
+  for (const Plugin& plugin : from_host_) add_instances(plugin);
+  missing_ = imports;
+  std::erase_if(missing_, [this](const std::string& name) { return instances_.contains(name); });
+  if (const auto reason = why_container_is_not_searched(context)) {
+    looked_ += *reason;
+  } else if (occasion == Occasion::Container) {
+    load_from_container(context);
   }
 }
 
-const std::map<std::string, Instance*>& Plugins::instantiate(const Names& imports, const RuntimeContext& context) {
-  export_settings(context);
-  for (const Plugin& plugin : from_host_) add_instances(plugin, context);
-  missing_ = imports;
-  std::erase_if(missing_, [this](const std::string& name) { return instances_.contains(name); });
-  load_from_container(context);
-  return instances_;
+// The plugin reads its models as it makes an instance.
+void Plugins::load_models(const RuntimeContext& context) {
+  if (!wasi_nn_ || !preload_models(context)) return;
+  for (Instance* instance : wasi_nn_->instantiate()) instances_.insert_or_assign(import_name(instance), instance);
 }
 
 }  // namespace wherry::wasmedge

@@ -7,23 +7,25 @@
 #include <vector>
 
 #include "host_plugins.h"
+#include "imports.h"
 #include "plugin.h"
 #include "wherry/runtime_context.h"
 
 namespace wherry::wasmedge {
-
-// Whether the node or the container names any place to look.
-bool may_have_plugins(const RuntimeContext& context);
 
 class Plugins {
  public:
   // While the host's files are visible. Loads only the plugins that offer one of `imports`.
   void load_from_host(const Names& imports, const Options& options);
 
-  // Once confined. Loads the container's plugins while an import is missing. Returns instances by import name.
-  const std::map<std::string, Instance*>& instantiate(const Names& imports, const RuntimeContext& context);
+  // Once confined. Loads the container's plugins while an import is missing, if there is a container.
+  void instantiate(const Names& imports, const RuntimeContext& context, Occasion occasion);
 
-  const Names& missing() const { return missing_; }
+  // As the guest starts, since a model may take longer to load than a container's creation may last.
+  void load_models(const RuntimeContext& context);
+
+  // By import name.
+  const std::map<std::string, Instance*>& instances() const { return instances_; }
 
   // Indented lines that tell where we looked, and what was there.
   const std::string& places_searched() const { return looked_; }
@@ -32,11 +34,12 @@ class Plugins {
   // Gives `offer` the plugin files of each place until nothing is missing. It returns a file's import names.
   void search(const std::vector<std::string>& places, const std::string& whose,
               const std::function<Names(const std::filesystem::path&)>& offer);
-  Names add_instances(const Plugin& plugin, const RuntimeContext& context);
+  Names add_instances(const Plugin& plugin);
   void load_from_container(const RuntimeContext& context);
 
   Names missing_;
   std::vector<Plugin> from_host_;
+  std::optional<Plugin> wasi_nn_;
   std::map<std::string, Instance*> instances_;
   std::string looked_;
 };

@@ -55,7 +55,7 @@ std::string check_entry(const std::string& entry) {
 
 }  // namespace
 
-void preload_models(const RuntimeContext& context) {
+bool preload_models(const RuntimeContext& context) {
   constexpr const char* kSpace = " \t\r\n";
   std::vector<std::string> entries;
   Names names;
@@ -68,6 +68,7 @@ void preload_models(const RuntimeContext& context) {
   }
   const std::vector<const char*> pointers = c_strings(entries);
   WasmEdge_PluginInitWASINN(pointers.data(), static_cast<std::uint32_t>(pointers.size()));
+  return !entries.empty();
 }
 
 }  // namespace wherry::wasmedge

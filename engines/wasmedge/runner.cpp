@@ -6,6 +6,7 @@
 #include "built_in.h"
 #include "engine.h"
 #include "guest.h"
+#include "link.h"
 #include "loader.h"
 #include "wherry/shim_main.h"
 #include "wherry/system.h"
@@ -85,8 +86,12 @@ class Runner final : public WasmEdge {
     }
   }
 
-  Outcome run(const RuntimeContext& context) override {
+  void link(const RuntimeContext& context, Occasion occasion) override {
     limit_plugin_threads(context.limits());  // The jail has cleared the environment.
+    link_module(module_, plugins_, context, occasion);
+  }
+
+  Outcome run(const RuntimeContext& context) override {
     return run_guest(std::move(module_), make_config(context.options(), mode_), plugins_, context);
   }
 

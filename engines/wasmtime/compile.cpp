@@ -11,6 +11,7 @@
 #include "config.h"
 #include "errors.h"
 #include "lend.h"
+#include "link_check.h"
 #include "names.h"
 #include "shape.h"
 #include "wasi_alias.h"
@@ -119,6 +120,7 @@ void compile_guest(const CompileJob& job) {
   const Binary binary(job.inputs);
   Bytes wasm = binary.bytes();
   const std::string operation = "compile " + job.inputs.front().name;
+  check_binary_imports(wasm, job.inputs.front().name);
 
   Shape shape{.component = format_of(wasm) == Format::Component, .tier = job.tier};
   if (shape.component) shape.outline = outline_of(wasm, job.inputs.front().name);

@@ -9,6 +9,7 @@
 #include "http_client.h"
 #include "interfaces.h"
 #include "lend.h"
+#include "link_check.h"
 #include "program.h"
 #include "server.h"
 #include "stack.h"
@@ -93,20 +94,29 @@ class LoadedComponent final : public LoadedGuest {
     component_ = map_component(context, compiled, shape, nullptr);
   }
 
-  Outcome run(const RuntimeContext& context) override {
-    const Entry entry = choose_entry(functions_of(component_), context.entrypoint().func);
-    const bridge::LinkedComponent* linked = link(context, entry);
+  void link(const RuntimeContext& context, Occasion occasion) override {
+    const std::vector<ExportedFunction> functions = functions_of(component_);
+    try {
+      entry_ = choose_entry(functions, context.entrypoint().func);
+    } catch (const Error&) {
+      if (occasion == Occasion::Warming) return;  // A pod may name a function.
+      throw;
+    }
+    linked_ = link_to(context, entry_);
     component_ = Component(nullptr);  // The bridge alone holds it now, and so can let it go.
+  }
+
+  Outcome run(const RuntimeContext& context) override {
     stores_->open(context);
-    if (entry.kind != bridge::EntryKind::Function) return serve(context, entry, linked);
+    if (entry_.kind != bridge::EntryKind::Function) return serve(context, entry_, linked_);
 
     std::int32_t code = 0;
-    if (wasmtime_error_t* trap = bridge::wherry_run(linked, &code)) return Trap{wasmtime::Error(trap).message()};
+    if (wasmtime_error_t* trap = bridge::wherry_run(linked_, &code)) return Trap{wasmtime::Error(trap).message()};
     return Exit{code};
   }
 
  private:
-  const bridge::LinkedComponent* link(const RuntimeContext& context, const Entry& entry) {
+  const bridge::LinkedComponent* link_to(const RuntimeContext& context, const Entry& entry) {
     const std::vector<bridge::Text> args = bridge::lend_each(context.args());
     const std::vector<bridge::Variable> variables = variables_of(context);
     const std::vector<bridge::Preopen> preopens = files_.emplace(context).preopens();
@@ -129,8 +139,9 @@ class LoadedComponent final : public LoadedGuest {
     };
     const bridge::EntrySpec spec = spec_of(entry);
     const bridge::LinkedComponent* linked = nullptr;
-    throw_if(bridge::wherry_link(component_.capi(), lend(interfaces(context)), &spec, &guest, &linked),
-             Code::InvalidArgument, "link the component");
+    if (auto* error = bridge::wherry_link(component_.capi(), lend(interfaces(context)), &spec, &guest, &linked)) {
+      refuse_link(context.entrypoint().source_name(), one_line(wasmtime::Error(error).message()));
+    }
     return linked;
   }
 
@@ -176,6 +187,8 @@ class LoadedComponent final : public LoadedGuest {
   Shape shape_;
   Component component_{nullptr};
   std::vector<std::string> imports_;
+  Entry entry_;
+  const bridge::LinkedComponent* linked_ = nullptr;
   std::optional<Capacity> capacity_;  // If it is to be served.
   std::optional<std::string> why_no_pool_;
   std::shared_ptr<BlobFolder> blob_folder_;  // If it is to be served, and better code is to come.

@@ -35,7 +35,7 @@ ExportedFunction newest(const Functions& versions) {
 ExportedFunction find_command(const Functions& functions) {
   const Functions commands = named(functions, "run", is_command);
   if (!commands.empty()) return newest(commands);
-  refuse("it exports neither wasi:cli/run nor a wasi:http handler; name a function to call, as in app.wasm#func");
+  refuse_library();
 }
 
 ExportedFunction find_function(const Functions& functions, std::string_view func) {
@@ -58,6 +58,10 @@ ExportedFunction find_function(const Functions& functions, std::string_view func
 }
 
 }  // namespace
+
+void refuse_library() {
+  refuse("it exports neither wasi:cli/run nor a wasi:http handler; name a function to call, as in app.wasm#func");
+}
 
 Entry choose_entry(const Functions& functions, std::string_view func) {
   if (func == kDefaultFunc) {

@@ -24,6 +24,9 @@ struct Entry {
   ExportedFunction function{};  // Unless it is a handler.
 };
 
+// For a component that is neither a command nor a handler.
+[[noreturn]] void refuse_library();
+
 // `func` is a function's name, or `interface#name`, or kDefaultFunc to go by what the component exports.
 Entry choose_entry(const std::vector<ExportedFunction>& functions, std::string_view func);
 

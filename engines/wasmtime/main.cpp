@@ -4,6 +4,7 @@
 #include "config.h"
 #include "entry.h"
 #include "interfaces.h"
+#include "link_check.h"
 #include "pagemap.h"
 #include "program.h"
 #include "wherry/own_memory.h"
@@ -18,7 +19,7 @@ std::vector<ProvidedImport> provided_imports() {
   return imports;
 }
 
-class Wasmtime final : public Engine {
+class Wasmtime final : public Engine, public Linking {
  public:
   EngineInfo info() const override {
     return {.name = "wasmtime",
@@ -32,6 +33,10 @@ class Wasmtime final : public Engine {
   }
 
   std::string compiler_settings(const Options& /*options*/) const override { return kCompiledFormat; }
+
+  void check_names(const RuntimeContext& context, Occasion occasion) const override {
+    check_guest_names(context, occasion);
+  }
 
   void compile(const CompileJob& job) override { compile_guest(job); }
 
@@ -51,6 +56,8 @@ class Wasmtime final : public Engine {
     guest_ = shape.component ? load_component(context, *compiled, shape, scans_pagemap_)
                              : load_module(context, *compiled, shape);
   }
+
+  void link(const RuntimeContext& context, Occasion occasion) override { guest_->link(context, occasion); }
 
   Outcome run(const RuntimeContext& context) override { return guest_->run(context); }
 

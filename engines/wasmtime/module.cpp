@@ -69,6 +69,11 @@ class LoadedModule final : public LoadedGuest, private CoreModule {
   LoadedModule(wasmtime::Engine engine, const Blob& compiled, Tier tier)
       : tier_(tier), module_(map_module(engine, compiled)), linker_(engine), store_(engine) {}
 
+  // The compiler has checked the imports.
+  void link(const RuntimeContext& context, Occasion occasion) override {
+    if (occasion != Occasion::Warming) calls_for(context.entrypoint().func);
+  }
+
   Outcome run(const RuntimeContext& context) override {
     return on_guest_stack(options_for(tier_, context), [&] { return run_module(*this, context); });
   }

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "shape.h"
-#include "wherry/engine.h"
+#include "wherry/linking.h"
 
 namespace wherry {
 
@@ -15,6 +15,7 @@ class LoadedGuest {
   LoadedGuest& operator=(const LoadedGuest&) = delete;
   virtual ~LoadedGuest() = default;
 
+  virtual void link(const RuntimeContext& context, Occasion occasion) = 0;
   virtual Outcome run(const RuntimeContext& context) = 0;
 };
 

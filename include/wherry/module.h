@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "wherry/engine.h"
 #include "wherry/wasi.h"
@@ -27,9 +28,16 @@ class CoreModule {
 
   // Calls an export that takes no parameters, and drops its results.
   virtual std::optional<Trap> call(const std::string& function) = 0;
+
+  // The exports to call: `_initialize`, if there is one, and then `entry`. Throws if they cannot be called, so ask in
+  // Linking::link first. The answer is kept.
+  const std::vector<std::string>& calls_for(const std::string& entry);
+
+ private:
+  std::vector<std::string> calls_;
 };
 
-// Checks the entry export, instantiates, and calls `_initialize`, if there is one, and the entry.
+// Checks the entry export, instantiates, and makes the calls.
 Outcome run_module(CoreModule& module, const RuntimeContext& context);
 
 // For an engine whose guests use the caller's stack: runs `guest` on this thread, on a stack of the option

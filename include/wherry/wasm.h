@@ -1,9 +1,10 @@
 // Reading a Wasm module or component without an engine. This is no validation: only the headers of sections and the
-// imports and exports are touched. Malformed bytes throw Code::InvalidArgument, with the offset.
+// imports and exports, with their types, are touched. Malformed bytes throw Code::InvalidArgument, with the offset.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,25 @@ struct WasmInterface {
 };
 
 WasmInterface read_interface(Bytes wasm);
+
+struct WasmImport {
+  std::string module;  // For a component, the interface.
+  std::string name{};  // The item in it. Empty for a whole interface.
+  std::string type{};  // In a module: a function's, such as `(i32, i64) -> i32`, or else the kind, such as `a memory`.
+};
+
+// What decides whether a guest links.
+struct Linkage {
+  bool is_component = false;
+  WasmInterface interface;
+  std::vector<WasmImport> imports;  // Without those of a component that hold only types, and so need no provider.
+  std::map<std::string, std::size_t> parameter_counts;  // Of the functions that a module exports.
+};
+
+Linkage parse_linkage(Bytes wasm);
+
+// Whether parse_linkage reads the sections with this id.
+bool is_linkage_section(Format format, std::uint8_t id);
 
 // A source of Format::Text as an assembler wants it, which is without a byte-order mark.
 std::string_view wat_of(Bytes source);

@@ -47,6 +47,14 @@ void mount_small_proc() {
   check(::mount("/proc/cpuinfo", "proc/cpuinfo", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/cpuinfo");
 }
 
+void mount_random_devices() {
+  make_dirs("dev", 0755);
+  for (const std::string device : {"/dev/random", "/dev/urandom"}) {
+    open_file(device.substr(1), O_CREAT | O_RDONLY, 0444);
+    check(::mount(device.c_str(), device.substr(1).c_str(), nullptr, MS_BIND, nullptr), "mount {}", device);
+  }
+}
+
 // The node's mounts are let go, not only hidden: a long compile would otherwise keep other pods' volumes busy.
 void enter_empty_root(const Cell& cell) {
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the compiler's mounts private");
@@ -55,6 +63,7 @@ void enter_empty_root(const Cell& cell) {
   make_dirs("tmp", 0777);
   ::umask(022);
   if (cell.has_proc) mount_small_proc();
+  if (cell.has_random) mount_random_devices();
   check(::syscall(SYS_pivot_root, ".", "."), "change the compiler's root");
   check(::umount2(".", MNT_DETACH), "unmount the node's root");
   check(::chdir("/tmp"), "enter the compiler's scratch folder");
@@ -99,6 +108,14 @@ void lower_limit(int resource, std::uint64_t value) {
   check(::getrlimit(resource, &bounds), "read a limit of the compiler");
   bounds.rlim_cur = bounds.rlim_max = std::min<rlim_t>(value, bounds.rlim_max);
   check(::setrlimit(resource, &bounds), "limit the compiler");
+}
+
+void enter_open_cell() {
+  lower_limit(RLIMIT_CORE, 0);
+  // A root that was denied even this has no privilege to lose.
+  if (::geteuid() == 0 && ::setgroups(0, nullptr) == 0) become_nobody();
+  forbid_system_calls();
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 void enter_cell(const Cell& cell) {

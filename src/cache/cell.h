@@ -12,12 +12,16 @@ inline constexpr std::uint64_t kCellNamespaces = CLONE_NEWNS | CLONE_NEWPID | CL
 
 struct Cell {
   std::uint64_t scratch_size = 0;
-  bool has_proc = false;  // Only the process's own folder and cpuinfo.
+  bool has_proc = false;    // Only the process's own folder and cpuinfo.
+  bool has_random = false;  // /dev/random and /dev/urandom, which a static program's libraries may seed from.
   int pipe_to_parent = -1;
 };
 
 // For a process with one thread, which was started in kCellNamespaces.
 void enter_cell(const Cell& cell);
+
+// What is left of that for a process that may make no namespaces: the filter, and nobody in place of root.
+void enter_open_cell();
 
 // Lowers a resource limit for good.
 void lower_limit(int resource, std::uint64_t value);

@@ -1,22 +1,17 @@
 #include "wherry/module.h"
 
-#include "sys/fail.h"
+#include "guest/entry_calls.h"
 
 namespace wherry {
 
+const std::vector<std::string>& CoreModule::calls_for(const std::string& entry) {
+  if (calls_.empty()) calls_ = entry_calls(entry, [this](const std::string& name) { return parameter_count(name); });
+  return calls_;
+}
+
 Outcome run_module(CoreModule& module, const RuntimeContext& context) {
-  const std::string initialize = "_initialize";
-  const std::string& entry = context.entrypoint().func;
-
   // Before instantiation, so that no guest code runs for a wrong name.
-  if (!module.parameter_count(entry)) fail(Code::NotFound, "the module exports no function {}", quote(entry));
-  std::vector<std::string> calls{entry};
-  if (entry != initialize && module.parameter_count(initialize)) calls.insert(calls.begin(), initialize);
-  for (const std::string& function : calls) {
-    if (module.parameter_count(function) == 0U) continue;
-    fail(Code::InvalidArgument, "the exported function {} takes parameters, so it cannot be run", quote(function));
-  }
-
+  const std::vector<std::string>& calls = module.calls_for(context.entrypoint().func);
   Wasi wasi(context);
   if (auto trap = module.instantiate(wasi)) return *trap;
   for (const std::string& function : calls) {

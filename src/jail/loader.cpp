@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 
+#include "guest/verdict.h"
 #include "jail/mount_tree.h"
 #include "sys/blob_folder.h"
 #include "sys/fail.h"
@@ -35,6 +36,7 @@ void Loader::load(Engine& engine, const RuntimeContext& context) {
   } else {
     engine.load(context);
   }
+  link_guest(engine, context);
 }
 
 }  // namespace wherry

@@ -28,6 +28,9 @@ int diagnosis_main(Engine& engine);
 // Runs one guest for `wherry run`, and exits as it does.
 int run_action(const Engine& engine, const CommandLine& line);
 
+// Prints whether a container of the guest in -guest would start. `check-names` stops short of the engine, for speed.
+int check_action(const Engine& engine, const CommandLine& line);
+
 // Fill the cache ahead of time, from files or from an image in containerd.
 int warm_action(const Engine& engine, const CommandLine& line);
 

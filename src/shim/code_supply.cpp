@@ -1,6 +1,9 @@
 #include "shim/code_supply.h"
 
 #include "guest/later_code.h"
+#include "guest/verdict.h"
+#include "oci/spec.h"
+#include "source/candidate.h"
 #include "sys/files.h"
 #include "sys/span.h"
 #include "sys/text.h"
@@ -29,8 +32,13 @@ std::optional<Blob> quick_code(const Requester& requester, const CompileUnit& un
 
 }  // namespace
 
-void CodeSupply::supply(const Requester& requester) {
+void CodeSupply::supply(const Requester& requester, const ProcessSpec& process) {
+  const auto check_guest = [&] {
+    const Candidate guest{payload_.source, process.args, process.env};
+    check_names(requester.engine, context_of(guest, requester.settings.options));
+  };
   const Compilation compilation = requester.engine.info().compilation;
+  if (compilation == Compilation::None) check_guest();
   if (compilation == Compilation::None) return have_file_copied();
   take_up_optimised_code(requester.settings.options);
   if (payload_.code.contains(kWholeSource)) return;
@@ -43,6 +51,8 @@ void CodeSupply::supply(const Requester& requester) {
     CodeCache cache(requester, unit.inputs);
     std::optional<Blob> code = cache.find();
     span.set("cache", code ? "hit" : "miss");
+    // With code at hand nothing is gained by looking, since the engine is about to link it.
+    if (!code) check_guest();
     if (!code && may_go_ahead && compilation == Compilation::Background) {
       log(LogLevel::Info, "interpreting, while the module is compiled in the background");
       cache.compile_in_background({});

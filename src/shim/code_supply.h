@@ -11,6 +11,8 @@
 
 namespace wherry {
 
+struct ProcessSpec;
+
 class CodeSupply {
  public:
   // Below this the optimised compile is too short for anyone to notice.
@@ -22,8 +24,9 @@ class CodeSupply {
   const Source& source() const { return payload_.source; }
   const Payload& payload() const { return payload_; }
 
-  // Adds what the payload lacks. What a guest need not wait for is compiled meanwhile.
-  void supply(const Requester& requester);
+  // Adds what the payload lacks. What a guest need not wait for is compiled meanwhile. A guest that plainly cannot
+  // link is refused before any compile.
+  void supply(const Requester& requester, const ProcessSpec& process);
 
   // After the engine failed to load the payload. False if other code would not help.
   bool mend(const Requester& requester, const Error& failure);

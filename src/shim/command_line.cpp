@@ -19,13 +19,15 @@ std::string CommandLine::read_options(const EngineInfo& engine) const {
 }
 
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {
-  constexpr std::array actions{"start",    "delete", "warm",         "warm-image", "describe",    "check-options",
-                               "diagnose", "run",    kDiagnosisRole, kJailRole,    kCompilerRole, kJobRole};
+  constexpr std::array actions{"start",         "delete",   "warm",         "warm-image", "describe",
+                               "check-options", "diagnose", kDiagnosisRole, kJailRole,    kCompilerRole,
+                               kJobRole,        "check",    "check-names",  "run",        kRehearsalRole};
   CommandLine line;
   std::string unused;
   const std::map<std::string, std::string*> valued{
       {"namespace", &line.name_space}, {"address", &line.address},      {"id", &line.id},
-      {"bundle", &line.bundle},        {"options", &line.options_file}, {"publish-binary", &unused}};
+      {"bundle", &line.bundle},        {"options", &line.options_file}, {"publish-binary", &unused},
+      {"guest", &line.guest_file}};
   for (auto next = arguments.begin(); next != arguments.end(); ++next) {
     if (std::ranges::count(actions, *next) > 0) {
       line.action = *next;

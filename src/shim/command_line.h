@@ -9,6 +9,7 @@
 namespace wherry {
 
 inline constexpr const char* kDiagnosisRole = "diagnosis";
+inline constexpr const char* kRehearsalRole = "rehearsal";
 
 struct CommandLine {
   std::string name_space;
@@ -16,6 +17,7 @@ struct CommandLine {
   std::string id;
   std::string bundle;
   std::string options_file;
+  std::string guest_file;  // From pass_candidate.
   bool debug = false;
 
   std::string action;  // Also `-v` and `-info`.

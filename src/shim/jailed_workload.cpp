@@ -149,7 +149,7 @@ class GuestWorkload final : public JailedWorkload {
     });
     const Requester requester = asking(kNever, cancellation);
     CodeSupply guest = other ? CodeSupply(*other, std::nullopt) : *guest_;
-    guest.supply(requester);
+    guest.supply(requester, process);
     connect(exec.stdio, terminal, process);
 
     const Span span("jail");
@@ -166,7 +166,7 @@ class GuestWorkload final : public JailedWorkload {
     JailLaunch jail = begin_launch(ContainerMode{}, stdio, cancellation);
     const Requester requester = asking(plan_.deadline, cancellation);
     FoundSource found = std::exchange(find_source_, {})();
-    guest_.emplace(std::move(found.source), std::move(found.fixed_sha256)).supply(requester);
+    guest_.emplace(std::move(found.source), std::move(found.fixed_sha256)).supply(requester, plan_.spec.process);
     return load(std::move(jail), *guest_, requester, ContainerMode{}, stdio);
   }
 

@@ -125,7 +125,7 @@ int run_action(const Engine& engine, const CommandLine& line) {
     const Requester requester{engine, executables, settings, image, kNever, &never};
     JailLaunch first = begin();
     CodeSupply guest(source, std::nullopt);
-    guest.supply(requester);
+    guest.supply(requester, spec.process);
     return load_guest(std::move(first), guest, requester, begin);
   }();
   if (request.gate_fd() != 0) {

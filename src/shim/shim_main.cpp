@@ -6,6 +6,7 @@
 #include "compile/job.h"
 #include "jail/steps.h"
 #include "shim/actions.h"
+#include "shim/rehearsal.h"
 #include "sys/fail.h"
 
 namespace wherry {
@@ -20,6 +21,8 @@ int dispatch(Engine& engine, const CommandLine& line) {
   if (line.action == "delete") return delete_action(line);
   if (line.action == "warm" || line.action == "warm-image") return warm_action(engine, line);
   if (line.action == "run") return run_action(engine, line);
+  if (line.action == "check" || line.action == "check-names") return check_action(engine, line);
+  if (line.action == kRehearsalRole) return rehearsal_main(engine, line);
   if (line.action == "describe") return describe_action(engine);
   if (line.action == "check-options") return check_options_action(engine, line);
   if (line.action == "diagnose") return diagnose_action(engine, line);

@@ -1,8 +1,13 @@
 #include <algorithm>
+#include <set>
 
 #include "compile/code_cache.h"
+#include "guest/verdict.h"
+#include "oci/json.h"
 #include "shim/actions.h"
+#include "shim/rehearsal.h"
 #include "source/choose.h"
+#include "source/entrypoint.h"
 #include "source/image_lookup.h"
 #include "source/layers.h"
 #include "sys/files.h"
@@ -11,77 +16,102 @@
 namespace wherry {
 namespace {
 
-using Unit = std::vector<HashedInput>;
-
-// Files come by their descriptors, so only the caller's `-id` can say what they are.
-Unit from_files(const CommandLine& line, const Engine& engine) {
-  Unit inputs;
-  for (const auto& path : line.operands) {
-    Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
-    const std::size_t size = stat_of(file.get()).st_size;
-    const Source source = File{line.id.empty() ? path : line.id, Blob(file.release(), size)};
-    check_runnable(source, engine.info());
-    inputs.push_back(units_of(engine, source).front().inputs.front());
-  }
-  return inputs;
-}
-
 // An image's components are compiled as one, and only one that can be run leads the others.
-bool can_lead(const CompileUnit& unit, const Layer& entry) {
+bool can_lead(const Engine& engine, const Oci& image) {
+  const CompileUnit unit = units_of(engine, image).front();
   const auto wasm_inputs = std::ranges::count_if(unit.inputs, is_wasm_layer, &HashedInput::media_type);
-  return unit.name != kWholeSource || wasm_inputs == 1 || is_runnable_component(entry);
+  return unit.name != kWholeSource || wasm_inputs == 1 || is_runnable_component(image.layers[image.entry]);
 }
 
-bool has_unit(const std::vector<Unit>& units, const Unit& unit) {
-  const auto is_same = [](const HashedInput& one, const HashedInput& other) {
-    return one.sha256 == other.sha256 && one.media_type == other.media_type;
-  };
-  return std::ranges::any_of(units, [&](const Unit& known) { return std::ranges::equal(known, unit, is_same); });
+bool might_link(const Engine& engine, const Candidate& guest, const Options& options) {
+  try {
+    check_names(engine, context_of(guest, options), Occasion::Warming);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 // A command can pick any of an image's modules.
-std::vector<Unit> from_image(const CommandLine& line, const Engine& engine) {
-  const EngineInfo info = engine.info();
+std::vector<Candidate> from_image(const CommandLine& line, const Engine& engine, const Options& options) {
   Containerd containerd(line.address, line.name_space);
   const Manifest manifest = manifest_of_image(containerd, line.operands.front());
-  const auto layers = open_layers(containerd, manifest, info.layer_types);
-  std::vector<Unit> units;
+  const auto layers = open_layers(containerd, manifest, engine.info().layer_types);
+  const Json config = parse_json(containerd.document(manifest.config).value_or("{}"), "the image config");
+  const auto env = member_as<std::vector<std::string>>(member(config, "config"), "Env");
+  const auto command = member_as<std::vector<std::string>>(member(config, "config"), "Entrypoint");
+  const std::optional<std::size_t> named = find_titled(layers, entry_path(command));
+  std::vector<Candidate> guests;
   for (std::size_t entry = 0; entry < layers.size(); ++entry) {
-    if (!is_wasm_layer(layers[entry].descriptor.media_type)) continue;
-    const Source source = Oci{layers, entry};
-    check_runnable(source, info);
-    for (CompileUnit& unit : units_of(engine, source)) {
-      if (can_lead(unit, layers[entry]) && !has_unit(units, unit.inputs)) units.push_back(std::move(unit.inputs));
-    }
+    const Oci image{layers, entry};
+    if (!is_wasm_layer(layers[entry].descriptor.media_type) || !can_lead(engine, image)) continue;
+    // One that the image's command does not name may be no program at all.
+    const Candidate guest{.source = image, .env = env};
+    if (named.value_or(entry) == entry || might_link(engine, guest, options)) guests.push_back(guest);
   }
-  if (units.empty()) {
+  if (guests.empty()) {
     fail(Code::InvalidArgument, "the image {} has no Wasm layer to run; warm the module's file instead",
          quote(line.operands.front()));
   }
-  return units;
+  return guests;
 }
 
-}  // namespace
+class Warmer {
+ public:
+  explicit Warmer(const Requester& requester) : requester_(requester) {}
 
-int warm_action(const Engine& engine, const CommandLine& line) {
-  const EngineInfo info = engine.info();
-  if (line.operands.empty()) fail(Code::InvalidArgument, "{} needs something to compile", line.action);
-  if (info.compilation == Compilation::None)
-    fail(Code::InvalidArgument, "{} compiles nothing ahead of time", info.name);
-  open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
-  const Settings settings(info, line.read_options(info), {});
-  Executables executables;
-  const Requester requester{engine, executables, settings,
-                            [&] { return line.action == "warm" ? "" : line.operands.front(); }};
-  for (auto& unit : line.action == "warm" ? std::vector<Unit>{from_files(line, engine)} : from_image(line, engine)) {
-    CodeCache cache(requester, std::move(unit));
+  void warm(Candidate guest) {
+    const Engine& engine = requester_.engine;
+    check_runnable(guest.source, engine.info());
+    check_names(engine, context_of(guest, requester_.settings.options), Occasion::Warming);
+    for (CompileUnit& unit : units_of(engine, guest.source)) guest.code.emplace(unit.name, code_for(unit.inputs));
+    try {
+      rehearse(engine, requester_.settings, guest, Occasion::Warming);
+    } catch (const Error& error) {
+      if (error.code() != Code::Unimplemented) throw;  // Its code is there for a container that can do more.
+    }
+  }
+
+ private:
+  Blob code_for(const std::vector<HashedInput>& inputs) {
+    CodeCache cache(requester_, inputs);
     const bool was_cached = cache.find().has_value();
     if (!was_cached) {
       cache.forget_failure();
       cache.compile();
     }
-    if (!cache.find()) fail(Code::Unavailable, "the compiled code could not be kept in {}", settings.options.cache_dir);
-    write_all(STDOUT_FILENO, was_cached ? "cached\n" : "compiled\n", "the result");
+    const std::optional<Blob> code = cache.find();
+    if (!code) {
+      fail(Code::Unavailable, "the compiled code could not be kept in {}", requester_.settings.options.cache_dir);
+    }
+    if (reported_.insert(cache.entry()).second) {
+      write_all(STDOUT_FILENO, was_cached ? "cached\n" : "compiled\n", "the result");
+    }
+    return *code;
+  }
+
+  const Requester& requester_;
+  std::set<std::string> reported_;  // Guests may share an artifact.
+};
+
+}  // namespace
+
+int warm_action(const Engine& engine, const CommandLine& line) {
+  const EngineInfo info = engine.info();
+  const bool is_image = line.action == "warm-image";
+  if (is_image ? line.operands.empty() : line.guest_file.empty()) {
+    fail(Code::InvalidArgument, "{} needs something to compile; use `wherry cache warm`", line.action);
+  }
+  if (info.compilation == Compilation::None)
+    fail(Code::InvalidArgument, "{} compiles nothing ahead of time", info.name);
+  open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
+  const Settings settings(info, line.read_options(info), {});
+  Executables executables;
+  const Requester requester{engine, executables, settings, [&] { return is_image ? line.operands.front() : line.id; }};
+  Warmer warmer(requester);
+  for (const Candidate& guest :
+       is_image ? from_image(line, engine, settings.options) : std::vector{read_candidate(line.guest_file)}) {
+    warmer.warm(guest);
   }
   return 0;
 }

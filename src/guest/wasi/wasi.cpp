@@ -7,6 +7,7 @@
 
 #include "guest/wasi/call.h"
 #include "guest/working_directory.h"
+#include "guest/wasi/types.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "wherry/listener.h"
@@ -51,6 +52,8 @@ class BoundFunction final : public WasiFunction {
 // With no form of that many parameters, any will do: the engine then explains that the types differ.
 const wasi::Row* find_row(std::string_view name, std::size_t parameter_count) {
   using namespace wasi;
+  // WasmEdge also offers the second form of each socket call under a name of its own.
+  if (name.starts_with("sock_") && name.ends_with("_v2")) name.remove_suffix(3);
   const Row* found = nullptr;
   for (const auto rows : {process_calls(), file_calls(), path_calls(), poll_calls(), socket_calls(), lookup_calls()}) {
     for (const Row& row : rows) {
@@ -61,6 +64,14 @@ const wasi::Row* find_row(std::string_view name, std::size_t parameter_count) {
 }
 
 }  // namespace
+
+std::optional<std::string> wasi::type_of(std::string_view name, std::size_t parameter_count) {
+  const Row* row = find_row(name, parameter_count);
+  if (row == nullptr) return std::nullopt;
+  std::vector<std::string> parameters;
+  for (const ValueType type : row->parameters) parameters.emplace_back(type == ValueType::I64 ? "i64" : "i32");
+  return text("({}){}", join(parameters, ", "), row->returns ? " -> i32" : "");
+}
 
 struct Wasi::State {
   explicit State(const RuntimeContext& given)
@@ -100,13 +111,10 @@ Wasi::Wasi(const RuntimeContext& context) : state_(std::make_unique<State>(conte
 Wasi::~Wasi() = default;
 
 const WasiFunction& Wasi::bind(std::string_view module, std::string_view name, std::size_t parameter_count) {
-  // WasmEdge also offers the second form of each socket call under a name of its own.
-  const bool names_second_form = name.starts_with("sock_") && name.ends_with("_v2");
-  const std::string_view plain = name.substr(0, name.size() - (names_second_form ? 3 : 0));
-  const wasi::Row* row = provides(module) ? find_row(plain, parameter_count) : nullptr;
+  const wasi::Row* row = provides(module) ? find_row(name, parameter_count) : nullptr;
   if (row == nullptr) fail(Code::NotFound, "unknown import {}", quote(text("{}::{}", module, name)));
   State& state = *state_;
-  if (plain == "sock_accept") state.give_listeners();
+  if (row->name == "sock_accept") state.give_listeners();
   return state.functions.emplace_back(*row, wasi::Call{state.context, state.files, state.network, state.descriptors,
                                                        wasi::Memory({}), module == kUnstableModule});
 }

@@ -8,6 +8,7 @@ import pytest
 from support.guests import guest, module_text, wat
 from support.images import Link, rootfs_image, wasm_image
 from support.languages import go_guest
+from support.protocols import RpcError
 from support.specs import bind
 from support.tasks import PROBE
 from support.wait import PATIENCE, wait_for
@@ -178,9 +179,8 @@ def test_a_large_data_segment(tasks):
 @pytest.mark.parametrize("name", ["fd_close", "sock_accept"])
 def test_an_import_of_the_wrong_type_is_refused(tasks, name):
     module = wat(f"""(module (import "wasi_snapshot_preview1" "{name}" (func (param f32))) (func (export "_start")))""")
-    done = tasks.run("/app.wasm", files={"app.wasm": module})
-    assert done.returncode == 1
-    assert "type" in done.stderr
+    with pytest.raises(RpcError, match=f"wrong type.*{name}"):
+        tasks.create("/app.wasm", files={"app.wasm": module})
 
 
 def test_a_write_just_before_the_exit_reaches_the_file(tasks):

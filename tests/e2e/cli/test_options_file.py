@@ -56,7 +56,7 @@ def test_a_bad_file_fails_the_container_by_its_name(new_containerd, engine, text
     containerd.start()
     done = Ctr(containerd, engine).run(image(), *WRITE)
     assert done.returncode != 0 and path in done.stderr and cause in done.stderr
-    assert path in host.run("wherry", "inspect", guest("probe.c")).stderr
+    assert path in host.run("wherry", "inspect", guest("probe.c")).stdout
 
 
 @one_engine

@@ -6,6 +6,7 @@ from serving import start_component
 from support import specs
 from support.components import assemble, rust
 from support.images import wasm_image
+from support.protocols import RpcError
 
 pytestmark = pytest.mark.engines("wasmtime")
 
@@ -87,16 +88,26 @@ def test_command_of_wasi_0_3(tasks, argument, code):
         ("#inner", 0, ""),
         ("#test:app/b#twice", 1, ""),
         ("#crash", 134, "!crash"),
-        ("#twice", 1, 'the function "twice" is ambiguous'),
-        ("#take", 1, '"take" takes parameters'),
-        ("#absent", 1, 'exports no function "absent"'),
-        ("", 1, "exports neither wasi:cli/run nor a wasi:http handler"),
     ],
 )
 def test_named_function(tasks, func, code, message):
     done = tasks.run(f"/app.wasm{func}", files={"/app.wasm": assemble(FUNCTIONS)})
     assert done.returncode == code
     assert message in done.stderr if message else not done.stderr
+
+
+@pytest.mark.parametrize(
+    ("func", "message"),
+    [
+        ("#twice", 'the function "twice" is ambiguous'),
+        ("#take", '"take" takes parameters'),
+        ("#absent", 'exports no function "absent"'),
+        ("", "exports neither wasi:cli/run nor a wasi:http handler"),
+    ],
+)
+def test_a_function_that_cannot_be_run_fails_create(tasks, func, message):
+    with pytest.raises(RpcError, match=message):
+        tasks.create(f"/app.wasm{func}", files={"/app.wasm": assemble(FUNCTIONS)})
 
 
 def test_component_runs_as_text(tasks):

@@ -62,7 +62,7 @@ def test_a_layer_may_replace_part_of_wasi(ctr):
 @pytest.mark.parametrize(
     ("others", "words"),
     [
-        ([{"name": "other", "export": "test:math/other"}], ["not found"]),
+        ([{"name": "other", "export": "test:math/other"}], ["Nothing provides"]),
         ([{"name": "one"}, {"name": "two", "adds": 1}], ["ambiguous", "one.wasm", "two.wasm"]),
         ([{"name": "signed", "kind": "s32"}], ["does not fit", "signed.wasm"]),
         (

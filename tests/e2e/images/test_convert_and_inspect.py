@@ -21,7 +21,7 @@ from image_kit import (
 )
 
 from support.deps import built_engines
-from support.guests import guest, native, wat
+from support.guests import guest, native
 from support.images import OCI_CONFIG, TAR_LAYER, Image, Layer, Link, digest, rootfs_image, tar, wasm_image
 from support.tool import inspect, refusal, wherry
 
@@ -188,34 +188,15 @@ def test_inspect_describes_a_module():
     assert "wasmtime   runs it" in wherry("inspect", path)
 
 
-@pytest.mark.parametrize(
-    ("module", "field", "able"),
-    [
-        ("wasi_ephemeral_nn", "load", {"wasmedge": {"runs": True, "plugins": "wasi_nn"}}),
-        ("wasmedge_zlib", "crc32", {"wasmedge": {"runs": True, "plugins": "wasmedge_zlib"}}),
-        ("wasi:logging/logging", "log", {"wasmedge": {"runs": True}}),
-        ("wasi:cli/exit@0.2.0", "exit", {}),
-        ("env", "abort", {}),
-    ],
-)
-def test_inspect_judges_engines_by_the_imports(engine, module, field, able):
-    fit = inspect(wat(f'(module (import "{module}" "{field}" (func)))'))["engines"][engine]
-    assert fit == able.get(engine, {"runs": False, "reason": f"it does not provide {module}"})
-
-
-@pytest.mark.parametrize(("module", "field"), [("wasi_snapshot_preview1", "sock_open"), ("wasi_unstable", "fd_write")])
-def test_inspect_finds_all_of_preview_1_in_each_engine(engine, module, field):
-    assert inspect(wat(f'(module (import "{module}" "{field}" (func)))'))["engines"][engine] == {"runs": True}
-
-
-def test_inspect_counts_on_an_images_other_components(saved, tmp_path):
-    main = saved(component(["wasi:cli/stdout@0.2.0", "example:math/add@1.0.0"], ["wasi:cli/run@0.2.0"]), "main.wasm")
+def test_inspect_describes_an_images_components(saved, tmp_path):
+    main = saved(component(["example:math/add@1.0.0"], ["wasi:cli/run@0.2.0"]), "main.wasm")
     library = saved(component([], ["example:math/add@1.0.2"]), "math.wasm")
-    assert "example:math/add@1.0.0" in inspect(main)["engines"]["wasmtime"]["reason"]
     wherry("pack", main, library, "-t", NAME, "-o", tmp_path / "app.tar")
     (image,) = inspect(tmp_path / "app.tar")["images"]
-    assert [wasm["kind"] for wasm in image["wasm"]] == ["component", "component"]
-    assert [name for name, fit in image["engines"].items() if fit["runs"]] == ["wasmtime"]
+    assert [(wasm["kind"], wasm["imports"]) for wasm in image["wasm"]] == [
+        ("component", ["example:math/add@1.0.0"]),
+        ("component", []),
+    ]
 
 
 def test_inspect_looks_inside_an_ordinary_image(saved):

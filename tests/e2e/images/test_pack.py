@@ -230,6 +230,33 @@ def test_a_500_mb_layer_takes_under_32_mib(app, tmp_path, flags):
     assert peak_kib < 32 << 10
 
 
+def test_files_come_in_the_order_of_their_paths_from_whichever_source(app, tmp_path):
+    for name in "one/a/x", "one/a-b", "one/a.txt", "one/a0", "two/a/w", "two/a/y/z", "two/é", "two/B":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    flags = ["-f", f"{tmp_path}/one:/", "-f", f"{tmp_path}/two:/", "-f", f"{app}:/a/xx/"]
+    names = file_layer(Archive(pack(app, *flags))).getnames()
+    assert names == ["B", "a", "a-b", "a.txt", "a/w", "a/x", "a/xx", "a/xx/app.wasm", "a/y", "a/y/z", "a0", "é"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folders", [1, 1000])
+def test_100_000_files_take_under_32_mib(app, tmp_path, folders):
+    need("image-tools")
+    names = sorted(f"files/{number % folders}/a-name-as-long-as-many-are-{number}.py" for number in range(100_000))
+    for number in range(folders):
+        (tmp_path / f"files/{number}").mkdir(parents=True)
+    for name in names:
+        os.mknod(tmp_path / name)
+    command = ["/usr/bin/time", "-f", "%M", BIN / "wherry", "pack", app, "-f", "files", "-t", "app", "-o", "-"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    print("peak in KiB:", peak_kib := int(done.stderr.split()[-1]))
+    assert peak_kib < 32 << 10
+    image = Archive(done.stdout)
+    listed = subprocess.check_output(["tar", "-tz"], input=image.blob(image.layers[-1])).decode().split()
+    assert [name for name in listed if name.endswith(".py")] == names
+
+
 def build(folder, *args):
     wherry("-r", "team/apps", "-n", "demo", "-t", "v1", *args, name="oci-tar-builder", cwd=folder)
 

@@ -1,4 +1,4 @@
-"""`wherry inspect` and `wherry pack` judge a guest by what the shims at hand say of themselves."""
+"""`wherry inspect` and `wherry pack` judge a guest by what the shims at hand say of it."""
 
 import json
 
@@ -16,9 +16,11 @@ def shims(tmp_path):
     return folder
 
 
-def add_shim(folder, name, answer):
+def add_shim(folder, name, answer, verdict=None):
+    """Without a verdict, it fails at anything but describing itself."""
     path = folder / f"containerd-shim-{name}-v1"
-    path.write_text(f"#!/bin/sh\ncat <<'END'\n{answer}\nEND\n")
+    otherwise = f"exec echo '{json.dumps(verdict)}'" if verdict else "{ echo no such action >&2; exit 1; }"
+    path.write_text(f"#!/bin/sh\n[ $1 = -v ] || {otherwise}\ncat <<'END'\n{answer}\nEND\n")
     path.chmod(0o755)
 
 
@@ -32,20 +34,32 @@ def judge(shims, module):
     return json.loads(done.stdout)["engines"], done.stderr
 
 
+def check(shims, *flags):
+    return run_tool("inspect", "--check", "--shim-dir", shims, *flags, importing("host")).returncode
+
+
 def test_any_makers_shim_is_judged_by_its_own_word(shims):
-    imports = [{"name": "host"}, {"name": "gpu_*", "plugin": "graphics"}, {"name": "extra_*", "plugin": "*"}]
-    add_shim(shims, "novel", json.dumps({"wherry": "9.0.0", "imports": imports, "aLaterField": 1}))
-    assert judge(shims, importing("host")) == ({"novel": {"runs": True}}, "")
-    engines, _ = judge(shims, importing("gpu_a", "gpu_b", "extra_sound"))
-    assert engines == {"novel": {"runs": True, "plugins": "extra_sound, graphics"}}
-    engines, _ = judge(shims, importing("host", "hosts", "gpu"))
-    assert engines == {"novel": {"runs": False, "reason": "it does not provide hosts, gpu"}}
+    verdicts = {"able": {"runs": True}, "unable": {"runs": False, "reason": "no"}, "unsure": {"runs": None}}
+    for name, verdict in verdicts.items():
+        add_shim(shims, name, json.dumps({"wherry": "9.0.0"}), verdict | {"aLaterField": 1})
+    assert judge(shims, importing("host")) == (verdicts, "")
+    assert check(shims) == check(shims, "--engine", "able") == 0
+    for other in "unable", "unsure", "absent":
+        assert check(shims, "--engine", other) == check(shims, "--engine", "able", "--engine", other) == 1
+
+
+def test_a_shim_that_gives_no_verdict_is_not_taken_to_refuse(shims):
+    add_shim(shims, "early", json.dumps({"wherry": "0.1.0"}))
+    shown = run_tool("inspect", "--shim-dir", shims, importing("host")).stdout
+    assert "early      cannot tell: its shim gave no verdict" in shown and "no such action" in shown
+    assert check(shims) == 1
 
 
 def test_without_a_shim_inspect_still_describes_and_says_what_it_left_out(shims):
     done = run_tool("inspect", "--shim-dir", shims, importing("host"))
     assert done.returncode == 0 and "imports    host" in done.stdout and "run" not in done.stdout.partition("\n")[2]
     assert f"found no Wherry shim in {shims}" in done.stderr
+    assert check(shims) == 1
 
 
 def test_a_shim_that_gives_no_description_is_not_judged(shims):
@@ -65,6 +79,7 @@ def test_pack_says_when_no_shim_at_hand_can_run_the_image(shims, tmp_path):
 
     assert notes() == []
     (shims / shim_path("wasmtime").name).symlink_to(shim_path("wasmtime"))
-    assert notes() == ["note: this machine's wasmtime cannot run it: it does not provide host"]
-    add_shim(shims, "novel", json.dumps({"wherry": "9.0.0", "imports": [{"name": "host"}]}))
+    (note,) = notes()
+    assert note.startswith("note: this machine's wasmtime cannot run it: ") and '"host::call"' in note
+    add_shim(shims, "novel", json.dumps({"wherry": "9.0.0"}), {"runs": True})
     assert notes() == []

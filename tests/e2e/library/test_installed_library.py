@@ -49,7 +49,7 @@ def test_the_tool_knows_what_the_example_can_run(greeter_shim):
     assert description(greeter_shim)["options"] == {"greeting": {"type": "text", "default": "Hello", "podMay": "set"}}
     inspect = "inspect", "--shim-dir", greeter_shim.parent
     assert "greeter    runs it" in wherry(*inspect, guest(EXAMPLE / "guest.wat"))
-    assert "cannot run it: it does not provide wasi_snapshot_preview1" in wherry(*inspect, guest("probe.c"))
+    assert 'Nothing provides these imports: "wasi_snapshot_preview1::' in wherry(*inspect, guest("probe.c"))
 
 
 def test_example_reports_errors_and_traps(greeter):

@@ -138,10 +138,48 @@ def test_missing_plugin_is_named_with_the_places_searched(ctr, host):
     options = on_host(host, {ZLIB: need("wasmedge") / "plugins" / ZLIB})
     options["plugin_dirs"].append("/absent")
     error = error_of(ctr.run(wasm_image(wat(REPORT)), options=options))
-    assert 'unknown import "probe::report"' in error
+    assert 'Nothing provides these imports: "probe::report"' in error
     assert f'{options["plugin_dirs"][0]}/{ZLIB}: offers "wasmedge_zlib"' in error
     assert "/absent on the host: No such file or directory" in error
     assert "WASMEDGE_PLUGIN_PATH is not set" in error
+
+
+def checked(ctr, image, options):
+    archive = ctr.containerd.host.new_dir() / "image.tar"
+    archive.write_bytes(image.archive())
+    flags = ["--check", "--engine", "wasmedge", "--options", ctr.containerd.options_file(options)]
+    return ctr.containerd.host.run("wherry", "inspect", *flags, archive, check=False)
+
+
+@pytest.mark.parametrize("wait", [False, True], ids=["interpreted", "compiled"])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (REPORT, None),
+        (REPORT.replace('"report"', '"other"'), 'provides these imports: "probe::other"'),
+        (REPORT.replace('"probe"', '"wasi_ephemeral_nn"'), "It needs the plugin wasi_nn."),
+        (REPORT.replace("$report))", "$report (result i32)))", 1).replace("(call $report)", ""), "wrong type"),
+    ],
+    ids=["fits", "no-such-function", "no-such-plugin", "wrong-type"],
+)
+def test_inspect_and_create_agree_on_the_hosts_plugins(ctr, host, text, words, wait):
+    options = on_host(host, {"a.so": plugin()}) | {"wait_for_compile": wait}
+    image = wasm_image(wat(text))
+    verdict, done = checked(ctr, image, options), ctr.run(image, options=options)
+    assert verdict.returncode == done.returncode == bool(words), (verdict.stdout, done.stderr)
+    if words:
+        assert words in verdict.stdout and words in done.stderr and "failed to create shim task" in done.stderr
+
+
+def test_inspect_never_loads_a_containers_plugin_and_says_so(ctr, host):
+    tally = "/run/image-plugin-loads"
+    host.write(tally, "")
+    on_node = on_host(host, {"a.so": plugin(f'-DTALLY="{tally}"')})
+    image = image_with(wat(REPORT), {}, Env=[f"WASMEDGE_PLUGIN_PATH={on_node['plugin_dirs'][0]}"])
+    verdict = checked(ctr, image, {})
+    assert (verdict.returncode, host.path(tally).read_text()) == (1, "")
+    assert 'cannot tell: the container may bring a plugin for "probe"' in verdict.stdout
+    assert checked(ctr, image, on_node).returncode == 0
 
 
 @pytest.mark.parametrize("place", ["host", "container"])

@@ -94,5 +94,62 @@ TEST(WasmSections, DamageGivesAnErrorOrNamesFromTheFile) {
   EXPECT_GT(refused, 1000);
 }
 
+std::string typed_module() {
+  const std::string related = "\x4E\2\x5F\1\x78\1\x60\0\0"s;
+  return module_of(section(1, {"\x60\2\x7F\x7E\1\x7D", related, "\x4F\0\x60\1\x64\0\0"s}) +
+                   section(2, {sized("m") + sized("plain") + "\0\0"s, sized("m") + sized("related") + "\0\2"s,
+                               sized("m") + sized("") + "\x7E\2\0\1\1"s + sized("shared")}) +
+                   section(3, {"\3"}) + section(7, {sized("own") + "\0\2"s, sized("memory") + "\2\0"s}));
+}
+
+std::string typed_component() {
+  const std::string function = "\1\x40\0\1\0\4\0"s + sized("f") + "\1\0"s;
+  const std::string record = "\1\x72\1" + sized("a") + "\x7D\4\0"s + sized("r") + "\3\0\0"s;
+  const auto import = [](const char* name, const std::string& item) { return "\0"s + sized(name) + item; };
+  return component_of(section(7, {"\x42\2" + record}) + section(10, {import("a:b/types", "\5\0"s)}) +
+                      section(6, {"\3\0\0"s + sized("r")}) + section(7, {"\x42\2" + function}) +
+                      section(10, {import("a:b/calls", "\5\2"), import("thing", "\3\1"), import("same", "\3\0\1"s)}));
+}
+
+std::vector<std::string> imports_in(const std::string& wasm) {
+  std::vector<std::string> lines;
+  for (const auto& [module, name, type] : parse_linkage(as_bytes(wasm)).imports) {
+    lines.emplace_back(trim(text("{} {} {}", module, name, type)));
+  }
+  return lines;
+}
+
+TEST(Linkage, GivesTheTypesOfAModulesImportsAndExports) {
+  EXPECT_THAT(imports_in(typed_module()),
+              ElementsAre("m plain (i32, i64) -> f32", "m related () among related types", "m shared a memory"));
+  EXPECT_THAT(parse_linkage(as_bytes(typed_module())).parameter_counts, ElementsAre(testing::Pair("own", 1)));
+}
+
+TEST(Linkage, LeavesOutWhatAComponentImportsOnlyForItsTypes) {
+  EXPECT_THAT(imports_in(typed_component()), ElementsAre("a:b/calls", "thing"));
+}
+
+TEST(Linkage, RefusesFewBytesThatStandForManyNames) {
+  const std::string items = "\xA0\x8D\6"s + std::string(100'000, '\0');
+  const std::string wasm = module_of(section(2, {sized(std::string(1000, 'm')) + sized("") + "\x7E\2\0\1"s + items}));
+  EXPECT_THAT([&] { parse_linkage(as_bytes(wasm)); }, ThrowsMessage<Error>(HasSubstr("too many imports")));
+}
+
+TEST(Linkage, AnyChangedByteIsReadOrRefused) {
+  std::size_t refused = 0;
+  for (const std::string& whole : {typed_module(), typed_component()}) {
+    for (std::size_t change = 0; change < whole.size() * 256; ++change) {
+      std::string wasm = whole;
+      wasm[change / 256] = static_cast<char>(change % 256);
+      try {
+        parse_linkage(as_bytes(wasm));
+      } catch (const Error& error) {
+        refused += error.code() == Code::InvalidArgument ? 1 : 0;
+      }
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
 }  // namespace
 }  // namespace wherry

@@ -1,0 +1,2 @@
+include(PlainPackage)
+find_plain_package(zstd.h zstd)
