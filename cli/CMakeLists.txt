@@ -4,7 +4,7 @@ wherry_find_linked(ZLIB "Debian: zlib1g-dev")
 wherry_find_linked(Zstd "Debian: libzstd-dev")
 wherry_use_headers(CLI11::CLI11)
 
-file(GLOB sources CONFIGURE_DEPENDS io/*.cpp image/*.cpp node/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS io/*.cpp image/*.cpp node/*.cpp run/*.cpp)
 add_library(wherry_cli STATIC ${sources} completion.cpp)
 target_include_directories(wherry_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wherry_cli PUBLIC wherry_cache wherry_source LibArchive::LibArchive ZLIB::ZLIB Zstd::Zstd)

@@ -8,6 +8,7 @@
 #include "image/commands.h"
 #include "io/terminal.h"
 #include "node/commands.h"
+#include "run/run.h"
 #include "sys/files.h"
 
 namespace wherry::cli {
@@ -33,6 +34,25 @@ CLI::Option* add_choice(CLI::App& command, const std::string& names, std::string
 CLI::App& with_shim_dir(CLI::App& command, NodePaths& paths) {
   command.add_option("--shim-dir", paths.shim_dir, "Look for shims only in this folder")->type_name("FOLDER");
   return command;
+}
+
+void add_run(CLI::App& tool, NodePaths& paths) {
+  const auto request = std::make_shared<RunRequest>();
+  CLI::App& command = *tool.add_subcommand("run", "Run Wasm or an image here, as a pod would, without containerd");
+  command.add_option("target", request->target, "A Wasm file, or an OCI archive or layout; #NAME calls that export")
+      ->type_name("PATH")
+      ->required();
+  command.add_option("args", request->args, "The guest's arguments, after --")->type_name("TEXT");
+  add_repeatable(command, "-e,--env", request->env, "NAME[=VALUE]", "Set an environment variable, or pass one on");
+  add_repeatable(command, "-v,--volume", request->volumes, "SOURCE:/DEST[:ro]", "Show the guest a folder or file");
+  add_repeatable(command, "-l,--listen", request->listen, "[ADDRESS:]PORT",
+                 "Listen there; for a handler, 127.0.0.1:8080 by default");
+  add_repeatable(command, "--option", request->options, "KEY=VALUE", "Set one of the shim's options");
+  command.add_option("-w,--workdir", request->workdir, "The guest's working directory")->type_name("PATH");
+  command.add_option("-m,--memory", request->memory, "A pod's memory limit, such as 128Mi")->type_name("SIZE");
+  command.add_option("--engine", request->engine, text("The engine; {} by default", kDefaultEngine))->type_name("NAME");
+  command.add_flag("--watch", request->watch, "Take up the file whenever it is rebuilt");
+  with_shim_dir(command, paths).callback([=, &paths] { run_guest(*request, paths.shim_dir); });
 }
 
 void add_pack(CLI::App& tool, NodePaths& paths) {
@@ -172,7 +192,8 @@ void add_completion(CLI::App& tool) {
 }
 
 void define_wherry(CLI::App& tool, NodePaths& paths) {
-  tool.description("Package Wasm as images, and set up a node to run them")->require_subcommand(0, 1);
+  tool.description("Run Wasm, package it as images, and set up a node to run them")->require_subcommand(0, 1);
+  add_run(tool, paths);
   add_pack(tool, paths);
   add_convert(tool);
   add_inspect(tool, paths);

@@ -130,6 +130,18 @@ std::vector<Shim> find_shims(const std::string& folder) {
   return shims;
 }
 
+std::string shim_for(const std::string& engine, const std::string& folder) {
+  const std::string name = text("{}{}{}", kPrefix, engine, kSuffix);
+  std::error_code no_proc;
+  const fs::path beside = fs::read_symlink("/proc/self/exe", no_proc).replace_filename(name);
+  if (folder.empty() && engine_of(name) && ::access(beside.c_str(), X_OK) == 0) return beside;
+  for (const Shim& shim : find_shims(folder)) {
+    if (shim.engine == engine) return shim.path;
+  }
+  fail(Code::NotFound, "found no Wherry shim for {} {}; install it, or choose another --engine", quote(engine),
+       search_place(folder));
+}
+
 std::string search_place(const std::string& folder) {
   return folder.empty() ? "beside this tool or on the PATH" : "in " + folder;
 }

@@ -50,7 +50,10 @@ std::vector<Shim> find_shims(const std::string& folder);
 // The same, but finding none is an error.
 std::vector<Shim> require_shims(const std::string& folder);
 
-// Where those two look, for a message.
+// The path of one engine's shim, without starting it if it is beside this tool.
+std::string shim_for(const std::string& engine, const std::string& folder);
+
+// Where those look, for a message.
 std::string search_place(const std::string& folder);
 
 }  // namespace wherry::cli
