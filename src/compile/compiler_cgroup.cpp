@@ -33,8 +33,9 @@ std::optional<std::string> try_limit(const Cgroup& cgroup, Field Resources::* fi
   }
 }
 
-std::uint64_t number_in(const Cgroup& cgroup, const char* v1_file, const char* v2_file) {
-  return parse_number<std::uint64_t>(trim(cgroup.read(cgroup.is_v2() ? v2_file : v1_file).value_or(""))).value_or(0);
+std::uint64_t memory_limit_of(const Cgroup& cgroup) {
+  const auto limit = cgroup.read(cgroup.is_v2() ? "memory.max" : "memory.limit_in_bytes");
+  return parse_number<std::uint64_t>(trim(limit.value_or(""))).value_or(0);
 }
 
 }  // namespace
@@ -48,7 +49,7 @@ CompilerCgroup::CompilerCgroup(const std::string& key, const Options& options, s
       own_(text("{}/{}", kAllCompilers, key)) {
   own_.create();
   // Runtimes may disagree about the total, and lowering it would kill the compilers that are running.
-  if (all_.processes().empty() || total_memory_ > number_in(all_, "memory.limit_in_bytes", "memory.max")) {
+  if (all_.processes().empty() || total_memory_ > memory_limit_of(all_)) {
     try_limit(all_, &Resources::memory_limit, total_memory_);
   }
 
@@ -80,7 +81,11 @@ void CompilerCgroup::weigh(Priority priority, bool is_node_hurried) {
 }
 
 bool CompilerCgroup::is_crowded() const {
-  return number_in(all_, "memory.usage_in_bytes", "memory.current") > total_memory_ / 4 * 3;
+  // Cached files do not count, since the kernel takes those back first.
+  const std::string stat = all_.read("memory.stat").value_or("");
+  const std::uint64_t held = all_.is_v2() ? keyed_value(stat, "anon") + keyed_value(stat, "shmem")
+                                          : keyed_value(stat, "total_rss") + keyed_value(stat, "total_shmem");
+  return held > total_memory_ / 4 * 3;
 }
 
 }  // namespace wherry

@@ -193,6 +193,15 @@ def test_memory_files_count_against_the_compilers_limit(node):
 
 
 @pytest.mark.kernel
+def test_background_work_gives_up_its_memory_to_a_compile_that_is_waited_for(node):
+    node.start(module("hold", 30 << 20), wait=False, compile_memory="96MiB").finish()
+    (background,) = node.held()
+    node.begin(module("hold", 45 << 20), compile_memory="96MiB")
+    wait_for(lambda: background not in node.host.processes(), "the background compile to give way")
+    assert [job["state"] for job in node.jobs()] == ["compiling"]
+
+
+@pytest.mark.kernel
 def test_copies_of_a_module_are_charged_to_the_container_and_the_compiler(node, host):
     size = 24 << 20
     task = node.start(module("hold", size), "idle", wait=False)
