@@ -16,7 +16,7 @@ from support.deps import BUILD, need
 from . import chart
 from .contenders import Contenders, Shim
 from .footprint import field_sum
-from .measures import density, execution, first_starts, services, serving, sizes, starts, stores, task_api
+from .measures import density, execution, first_starts, laptop, services, serving, sizes, starts, stores, task_api
 from .results import FLOOR, OURS, RUNC, Results, Row, table
 
 Measure = Callable[[Contenders], Iterator[Row]]
@@ -43,6 +43,7 @@ IN_ORDER: list[Measure] = [
     density.scale,
     sizes.sizes,
     sizes.tool,
+    laptop.laptop,
     density.memory,  # Last, since a machine is slow for a while after gigabytes are freed.
 ]
 MEASURES = {measure.__name__: measure for measure in IN_ORDER}

@@ -10,7 +10,7 @@ import pytest
 from support.deps import BIN, ROOT
 from support.guests import guest
 
-FIRST_STEPS, OWN_APP = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text().replace("sudo ", ""), re.DOTALL)
+FIRST_STEPS, *OWN_APP = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text().replace("sudo ", ""), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,8 @@ def test_installing_and_running_an_app(clone, new_containerd):
     # The host's /var/lib starts empty, and `make` asks dpkg what is installed.
     host.write("/var/lib/dpkg/status", Path("/var/lib/dpkg/status").read_text())
     containerd.start()
-    assert host.run("bash", "-euc", OWN_APP, cwd=clone, timeout=600).stdout.endswith("\nhello\n")
+    for commands in OWN_APP:
+        assert host.run("bash", "-euc", commands, cwd=clone, timeout=600).stdout.endswith("\nhello\n")
 
 
 def anchors(page):
