@@ -98,7 +98,7 @@ TEST_F(StoreInAFile, GivesTheSizeOfWhatDoesNotFit) {
 TEST_F(StoreInAFile, AgreesWithAMapHoweverItIsHurried) {
   SqliteStore replica(path_, std::nullopt);
   std::map<std::string, std::optional<std::string>> model;
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must repeat.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (int step = 0; step < 2000; ++step) {
     const std::string key = std::string("k\0", 2) + std::to_string(random() % 100);
     SqliteStore& writer = random() % 20 == 0 ? replica : store_;
