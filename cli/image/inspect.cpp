@@ -74,7 +74,7 @@ class Inspector {
   Json describe_file(const Content& content) const {
     Json report = describe_wasm(content);
     report["digest"] = content.digest();
-    const Candidate guest{File{content.name(), content.blob()}, {request_.command}};
+    Candidate guest{File{content.name(), content.blob()}, {request_.command}};
     report["engines"] = ask_engines([&](const Shim& /*shim*/) { return guest; });
     report["starts"] = engines_agree(report["engines"]);
     return report;

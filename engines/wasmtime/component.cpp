@@ -148,8 +148,10 @@ class LoadedComponent final : public LoadedGuest {
   std::vector<bridge::Interface> interfaces(const RuntimeContext& context) const {
     // Wasmtime's lookups know no policy, and abort if they cannot start a thread.
     const bool needs_own_lookups = network_.restricted() || !has_spare_thread(context);
-    return interfaces_for(
-        {.concurrent = shape_.outline.concurrent, .restricted = needs_own_lookups, .served = capacity_.has_value(), .imports = imports_});
+    return interfaces_for({.concurrent = shape_.outline.concurrent,
+                           .restricted = needs_own_lookups,
+                           .served = capacity_.has_value(),
+                           .imports = imports_});
   }
 
   // A command has a thread for its guest, and one for its sockets and timers.

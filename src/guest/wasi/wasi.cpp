@@ -6,8 +6,8 @@
 #include <new>
 
 #include "guest/wasi/call.h"
-#include "guest/working_directory.h"
 #include "guest/wasi/types.h"
+#include "guest/working_directory.h"
 #include "sys/fail.h"
 #include "sys/files.h"
 #include "wherry/listener.h"
