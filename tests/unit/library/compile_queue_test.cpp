@@ -12,18 +12,18 @@ namespace wherry {
 namespace {
 
 using namespace std::chrono_literals;
-using enum Place::Verdict;
+using Verdict = Place::Verdict;
 
 constexpr std::uint64_t kSmall = 200'000;
 constexpr std::uint64_t kLarge = 20'000'000;
 
 struct Job {
-  Place::Verdict advance(Demand demand, std::chrono::nanoseconds cpu_time = {}) {
+  Verdict advance(Demand demand, std::chrono::nanoseconds cpu_time = {}) {
     return verdict = place.advance(demand, cpu_time);
   }
 
   Place place;
-  Place::Verdict verdict = Wait;
+  Verdict verdict = Verdict::Wait;
 };
 
 struct Node {
@@ -47,24 +47,24 @@ TEST(CompileQueue, ServesWaitingPodsInOrderOfArrival) {
   const Job& first = node.add(Demand::Waited);
   Job& second = node.add(Demand::Waited);
   Job& third = node.add(Demand::Waited);
-  EXPECT_EQ(first.verdict, Run);
-  EXPECT_EQ(second.verdict, Wait);
+  EXPECT_EQ(first.verdict, Verdict::Run);
+  EXPECT_EQ(second.verdict, Verdict::Wait);
   node.end(first);
-  EXPECT_EQ(third.advance(Demand::Waited), Wait);
-  EXPECT_EQ(second.advance(Demand::Waited), Run);
+  EXPECT_EQ(third.advance(Demand::Waited), Verdict::Wait);
+  EXPECT_EQ(second.advance(Demand::Waited), Verdict::Run);
   node.end(second);
-  EXPECT_EQ(third.advance(Demand::Waited), Run);
+  EXPECT_EQ(third.advance(Demand::Waited), Verdict::Run);
 }
 
 TEST(CompileQueue, LetsNoOtherKindOfWorkHoldUpAPod) {
   Node node;
-  EXPECT_EQ(node.add(Demand::Wished).verdict, Run);
-  EXPECT_EQ(node.add(Demand::Wished).verdict, Wait);
-  EXPECT_EQ(node.add(Demand::Waited).verdict, Run);
-  EXPECT_EQ(node.add(Demand::Waited).verdict, Wait);
-  EXPECT_EQ(node.add(Demand::Waited, kLarge, Tier::Quick).verdict, Run);
+  EXPECT_EQ(node.add(Demand::Wished).verdict, Verdict::Run);
+  EXPECT_EQ(node.add(Demand::Wished).verdict, Verdict::Wait);
+  EXPECT_EQ(node.add(Demand::Waited).verdict, Verdict::Run);
+  EXPECT_EQ(node.add(Demand::Waited).verdict, Verdict::Wait);
+  EXPECT_EQ(node.add(Demand::Waited, kLarge, Tier::Quick).verdict, Verdict::Run);
   const Job& small = node.add(Demand::Waited, kSmall);
-  EXPECT_EQ(small.verdict, Run);
+  EXPECT_EQ(small.verdict, Verdict::Run);
   EXPECT_EQ(small.place.priority(), Priority::Brief);
 }
 
@@ -73,29 +73,29 @@ TEST(CompileQueue, SendsASmallButSlowModuleBackToItsPlaceInLine) {
   const Job& large = node.add(Demand::Waited);
   Job& slow = node.add(Demand::Waited, kSmall);
   Job& later = node.add(Demand::Waited);
-  EXPECT_EQ(slow.advance(Demand::Waited, 900ms), Run);
-  EXPECT_EQ(slow.advance(Demand::Waited, 1s), Wait);
-  EXPECT_EQ(slow.advance(Demand::Waited), Wait);
+  EXPECT_EQ(slow.advance(Demand::Waited, 900ms), Verdict::Run);
+  EXPECT_EQ(slow.advance(Demand::Waited, 1s), Verdict::Wait);
+  EXPECT_EQ(slow.advance(Demand::Waited), Verdict::Wait);
   node.end(large);
-  EXPECT_EQ(later.advance(Demand::Waited), Wait);
-  EXPECT_EQ(slow.advance(Demand::Waited), Run);
-  EXPECT_EQ(slow.advance(Demand::Waited, 1h), Run);
+  EXPECT_EQ(later.advance(Demand::Waited), Verdict::Wait);
+  EXPECT_EQ(slow.advance(Demand::Waited), Verdict::Run);
+  EXPECT_EQ(slow.advance(Demand::Waited, 1h), Verdict::Run);
 }
 
 TEST(CompileQueue, MovesWorkThatNobodyWaitsForOutOfTheWay) {
   Node node;
   Job& left = node.add(Demand::Waited);
-  EXPECT_EQ(left.advance(Demand::None), Run);
+  EXPECT_EQ(left.advance(Demand::None), Verdict::Run);
   EXPECT_EQ(left.place.priority(), Priority::Background);
   Job& second = node.add(Demand::Waited);
-  EXPECT_EQ(left.advance(Demand::None), Run);
-  EXPECT_EQ(second.advance(Demand::Waited), Run);
+  EXPECT_EQ(left.advance(Demand::None), Verdict::Run);
+  EXPECT_EQ(second.advance(Demand::Waited), Verdict::Run);
 
   // Now the background has no room either.
-  EXPECT_EQ(second.advance(Demand::None), Run);
+  EXPECT_EQ(second.advance(Demand::None), Verdict::Run);
   node.add(Demand::Waited);
-  EXPECT_EQ(second.advance(Demand::Wished), Run);
-  EXPECT_EQ(second.advance(Demand::None), GiveUp);
+  EXPECT_EQ(second.advance(Demand::Wished), Verdict::Run);
+  EXPECT_EQ(second.advance(Demand::None), Verdict::GiveUp);
 }
 
 TEST(CompileQueue, HurriesBackgroundWorkOnceAPodWaitsForIt) {
@@ -103,11 +103,11 @@ TEST(CompileQueue, HurriesBackgroundWorkOnceAPodWaitsForIt) {
   Job& running = node.add(Demand::Wished);
   Job& queued = node.add(Demand::Wished);
   EXPECT_FALSE(running.place.is_node_hurried());
-  EXPECT_EQ(queued.advance(Demand::Waited), Run);
+  EXPECT_EQ(queued.advance(Demand::Waited), Verdict::Run);
   EXPECT_TRUE(running.place.is_node_hurried());
   node.end(queued);
   EXPECT_FALSE(running.place.is_node_hurried());
-  EXPECT_EQ(running.advance(Demand::Waited), Run);
+  EXPECT_EQ(running.advance(Demand::Waited), Verdict::Run);
   EXPECT_EQ(running.place.priority(), Priority::Waited);
 }
 
@@ -118,18 +118,19 @@ RC_GTEST_PROP(CompileQueue, BoundsTheCompilersAndFinishesEveryWantedJob, ()) {
     node.add(*any_demand, *rc::gen::element(kSmall, kLarge), *rc::gen::element(Tier::Quick, Tier::Optimised));
     Job& job = *std::next(node.jobs.begin(), *rc::gen::inRange<int>(0, std::ssize(node.jobs)));
     const Demand demand = *any_demand;
-    if (job.advance(demand, job.verdict == Run ? *rc::gen::element(0s, 2s) : 0s) == GiveUp) {
+    if (job.advance(demand, job.verdict == Verdict::Run ? *rc::gen::element(0s, 2s) : 0s) == Verdict::GiveUp) {
       RC_ASSERT(demand == Demand::None);
       node.end(job);
     }
-    RC_ASSERT(std::ranges::count(node.jobs, Run, &Job::verdict) <= node.slots * (3 + Place::kBriefSlotsPerJob));
+    RC_ASSERT(std::ranges::count(node.jobs, Verdict::Run, &Job::verdict) <=
+              node.slots * (3 + Place::kBriefSlotsPerJob));
   }
   while (!node.jobs.empty()) {
     const Demand demand = *rc::gen::element(Demand::Wished, Demand::Waited);
     for (int round = 0; round < 2; ++round) {
       for (Job& job : node.jobs) job.advance(demand);
     }
-    RC_ASSERT(node.jobs.remove_if([](const Job& job) { return job.verdict == Run; }) > 0U);
+    RC_ASSERT(node.jobs.remove_if([](const Job& job) { return job.verdict == Verdict::Run; }) > 0U);
   }
 }
 
