@@ -17,8 +17,14 @@ int delete_action(const CommandLine& line) {
   const std::string bundle = line.bundle.empty() ? std::filesystem::current_path().string() : line.bundle;
   // A socket that answers belongs to a shim that still serves the rest of the pod.
   const auto address = read_if_exists(AT_FDCWD, bundle + "/address");
-  if (address && !try_connect(*address) && errno == ECONNREFUSED) ::unlink(socket_path(*address).c_str());
+  const auto remove_dead_socket = [&] {
+    if (address && !try_connect(*address) && errno == ECONNREFUSED) ::unlink(socket_path(*address).c_str());
+  };
+  remove_dead_socket();
   destroy_container(bundle);
+  // A dying shim closes its descriptors one by one, so its socket may have outlasted the connection that containerd
+  // lost.
+  remove_dead_socket();
 
   pb::DeleteResponse response;
   response.set_exit_status(128 + SIGKILL);

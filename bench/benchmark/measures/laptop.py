@@ -8,10 +8,10 @@ from support.host import Arg
 
 from .. import guests
 from ..contenders import Contenders, Shim, in_turn
+from ..guests import size_of
 from ..node import new_node
 from ..results import OURS, Row, medians
 from .execution import WASMTIME_CLI
-from .sizes import size_of
 
 NOBODY = 65534
 

@@ -120,12 +120,12 @@ TEST(Store, DropsTheLeastRecentlyUsed) {
   const Store store(folder.path, folder.path + "/sound");
   const Blob content = blob_of(std::string(1000, 'x'));
   for (const auto& [name, age] : {std::pair{"used", 2h}, std::pair{"idle", 1h}}) {
-    store.publish(name, content, 2500);
+    store.publish(name, content, 4000);
     std::filesystem::last_write_time(folder.path + "/entries/" + name,
                                      std::filesystem::file_time_type::clock::now() - age);
   }
   EXPECT_TRUE(store.find("used"));
-  store.publish("new", content, 2500);
+  store.publish("new", content, 4000);
   EXPECT_THAT(store.list(),
               testing::UnorderedElementsAre(Field(&Store::Entry::name, "used"), Field(&Store::Entry::name, "new")));
   EXPECT_REFUSED(store.publish("huge", content, 999), "cache_size");
