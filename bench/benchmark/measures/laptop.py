@@ -20,13 +20,13 @@ def laptop(contenders: Contenders) -> Iterator[Row]:
     """A warm hello as an ordinary user, from the command's start to its end."""
     with new_node() as node:
         home = "/opt/home"
-        node.host.run("install", "-d", "-o", NOBODY, home)
+        node.host.run("install", "-d", "-o", NOBODY, home, f"{home}/run")
         cli = [Shim(WASMTIME_CLI, contenders.wasmtime_cli)] if contenders.wasmtime_cli else []
         runners = [Shim(OURS, BIN / "wherry"), *cli]
         for program in contenders.ours.path, *(runner.path for runner in runners):
             shutil.copy(program, node.host.path(home))
         as_nobody: list[Arg] = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        as_nobody += ["env", "-i", f"HOME={home}", f"XDG_RUNTIME_DIR={home}"]
+        as_nobody += ["env", "-i", f"HOME={home}", f"XDG_RUNTIME_DIR={home}/run"]
 
         for wasm in guests.hello(), guests.hello(guests.MEDIUM):
             shutil.copy(wasm, node.host.path(home) / "app.wasm")

@@ -157,7 +157,12 @@ def test_quick_code_has_a_deep_stack_and_gives_it_back(quick, handler):
     assert server.get("/recurse?4000000000")[0] == 500
     server.task.stderr.wait_for("call stack exhausted")
     assert server.text("/") == "hello"
-    wait_for(lambda: started.size("RssAnon") - before < 2 * MIB, "the stack to be given back")
+
+    def kept():
+        return started.size("RssAnon") - before
+
+    # The heap may keep 4 MiB to spare. The stack had 32.
+    wait_for(lambda: kept() < 6 * MIB, lambda: f"the stack to be given back, of which {kept()} bytes are kept")
 
 
 def test_the_old_pools_pages_make_room_for_the_new_code(quick):

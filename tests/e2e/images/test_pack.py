@@ -5,7 +5,6 @@ import hashlib
 import io
 import json
 import os
-import resource
 import signal
 import subprocess
 import tarfile
@@ -199,15 +198,13 @@ def test_the_input_is_never_overwritten(app):
 
 @pytest.mark.parametrize("ending", ["killed", "error"])
 def test_a_write_that_breaks_off_leaves_nothing(app, tmp_path, ending):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if ending == "killed" else signal.SIG_IGN)
-
+    # By programs, since Python code between fork and exec would upset gRPC's threads.
+    handling = "--default-signal" if ending == "killed" else "--ignore-signal"
+    limited = "prlimit", f"--fsize={1 << 19}", "--core=0", "env", f"{handling}=XFSZ", BIN / "wherry"
     (tmp_path / "big").write_bytes(bytes(1 << 20))
     (tmp_path / "out").mkdir()
     flags = ["-l", "a/b=big", "-t", "app", "-o", "out/app.tar"]
-    done = run_tool("pack", app, *flags, cwd=tmp_path, preexec_fn=limit_file_size)
+    done = subprocess.run([*limited, "pack", app, *flags], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == (-signal.SIGXFSZ if ending == "killed" else 1)
     assert ending == "killed" or "write out/app.tar: File too large" in done.stderr
     assert list((tmp_path / "out").iterdir()) == []

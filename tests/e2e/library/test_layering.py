@@ -26,6 +26,7 @@ def test_the_library_names_no_engine(folder):
     assert mentions(folder) == []
 
 
-def test_the_tool_names_an_engine_only_as_the_default_to_warm():
-    (only,) = mentions("cli")
-    assert "kDefaultEngine =" in only
+def test_the_tool_names_an_engine_only_as_the_default_and_as_k3s_seeks_them():
+    default, sought = sorted(mentions("cli"))
+    assert "kDefaultEngine =" in default
+    assert sought.startswith("cli/node/k3s.cpp") and "searched_for" in sought
