@@ -27,7 +27,7 @@ constexpr std::array kForwardedSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1
 // Says that a compile is under way, for as long as it lives.
 class Progress {
  public:
-  void begin(std::string name) {
+  void begin(const std::string& name) {
     if (ended_) return;
     ended_ = std::make_shared<Cancellation>();
     run_on_worker([ended = ended_, name = printable(name), began = Clock::now()] {

@@ -95,7 +95,7 @@ std::optional<Blob> find_lower(int root, const Overlay& overlay, const std::stri
     if (!S_ISREG(status.st_mode) || status.st_dev != stat_of(upper.get()).st_dev) return std::nullopt;
     // The compiler, and a jail in a user namespace, may open it again as users that the layer does not know.
     if ((status.st_mode & S_IROTH) == 0) return std::nullopt;
-    const Blob file(reopen_read_only(found.get()).release(), status.st_size);
+    Blob file(reopen_read_only(found.get()).release(), status.st_size);
     if (!shows_image_file(root, shown, file) || may_hold_only_metadata(file.fd())) return std::nullopt;
     return file;
   }

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import components, kit, languages
+from support import components, kernel, kit, languages
 from support.components import assemble, rust
 from support.ctr import new_id
 from support.deps import BIN, shim_path
@@ -177,6 +177,7 @@ def test_a_real_program(tasks, name):
     is_component = path.read_bytes()[6] == 1
     runs = kit.description(shim_path(tasks.engine))["runsComponents"] or not is_component
     agree(tasks, path, [] if runs else ["is a component"])
+    kernel.end_compiles(tasks.containerd.host)
 
 
 def compiles_of(host, cache):
