@@ -15,7 +15,7 @@ from image_kit import ARTIFACT_CONFIG, Archive, component, saying
 from support.deps import BIN, need
 from support.guests import native
 from support.images import OCI_CONFIG, RUNWASI_LAYER, digest
-from support.tool import refusal, run_tool, wherry
+from support.tool import refusal, wherry
 
 LABEL = "containerd.runwasi.layers"
 FORMATS = ["wasm", "artifact", "rootfs"]
