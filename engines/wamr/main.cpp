@@ -56,8 +56,9 @@ class Wamr final : public Engine, public Linking, private CoreModule {
             .ignored_options = shipped_options()};
   }
 
-  // No compile comes first, so load() tells as soon.
-  void check_names(const RuntimeContext& /*context*/, Occasion /*occasion*/) const override {}
+  void check_names(const RuntimeContext& context, Occasion occasion) const override {
+    check_wasi_module(context, occasion);
+  }
 
   void load(const RuntimeContext& context) override {
     if (!context.options().disabled_proposals.empty()) {

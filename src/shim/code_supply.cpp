@@ -38,8 +38,10 @@ void CodeSupply::supply(const Requester& requester, const ProcessSpec& process) 
     check_names(requester.engine, context_of(guest, requester.settings.options));
   };
   const Compilation compilation = requester.engine.info().compilation;
-  if (compilation == Compilation::None) check_guest();
-  if (compilation == Compilation::None) return have_file_copied();
+  if (compilation == Compilation::None) {
+    check_guest();
+    return have_file_copied();
+  }
   take_up_optimised_code(requester.settings.options);
   if (payload_.code.contains(kWholeSource)) return;
 
