@@ -61,7 +61,9 @@ GuestFiles::Start ComponentFiles::start_of(Path path) const {
 }
 
 GuestFiles::Opened ComponentFiles::open_with(Path path, int flags) const {
-  return files_.open(start_of(path), path.text, path.follow ? flags : flags | O_NOFOLLOW);
+  GuestFiles::Opened found = files_.open(start_of(path), path.text, path.follow ? flags : flags | O_NOFOLLOW);
+  if (!substitute_ || !S_ISREG(found.type)) return found;
+  return substitute_(std::move(found), (flags & O_PATH) == 0);
 }
 
 Place ComponentFiles::place_to_change(Path path, Last last) const {

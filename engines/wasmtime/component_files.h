@@ -2,6 +2,7 @@
 // The calls return an errno, or zero, and may come from several threads.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "bridge.h"
@@ -15,6 +16,12 @@ class ComponentFiles {
   using NewTime = bridge::NewTime;
 
   explicit ComponentFiles(const RuntimeContext& context) : files_(context) {}
+
+  // May put another file in the place of a regular one that was found. `reads` is false if only its status is wanted.
+  using Substitute = std::function<GuestFiles::Opened(GuestFiles::Opened found, bool reads)>;
+
+  // Only this folder, read-only at `/`, or nothing if it is empty.
+  ComponentFiles(Fd folder, Substitute substitute) : files_(std::move(folder)), substitute_(std::move(substitute)) {}
 
   std::vector<bridge::Preopen> preopens() const;
 
@@ -39,6 +46,7 @@ class ComponentFiles {
   GuestFiles::Place place_to_change(Path path, GuestFiles::Last last = GuestFiles::Last::Entry) const;
 
   GuestFiles files_;
+  Substitute substitute_;
 };
 
 }  // namespace wherry

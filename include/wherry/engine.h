@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -44,6 +45,16 @@ struct ProvidedImport {
   std::string plugin{};  // What must be installed for it, if it is not built in.
 };
 
+// For an engine that runs apps of several parts: where the document is that lists them. It is then the Oci's entry,
+// whatever the command is.
+struct AppManifest {
+  // The media type of the layer that stands for `file`.
+  static constexpr const char* kFileType = "application/vnd.wherry.manifest-file";
+
+  std::string layer_type{};  // One of EngineInfo::layer_types.
+  std::string file{};        // An absolute path, for an image without the engine's layers. See Engine::wasm_files.
+};
+
 struct EngineInfo {
   std::string name;  // As in `io.containerd.NAME.v1`.
   std::string version;
@@ -62,6 +73,10 @@ struct EngineInfo {
   // The engine's own options, and those of other engines that may share its options file or its pods' annotations.
   std::vector<AnyOption> options{};
   std::vector<AnyOption> ignored_options{};
+
+  std::string runtime_version = "v1";  // What ends `io.containerd.NAME.v1` and `containerd-shim-NAME-v1`.
+  AppManifest manifest{};
+  bool allows_exec = true;
 };
 
 // A part of an image that is compiled and cached by itself.
@@ -95,6 +110,7 @@ struct Needs {
   bool blob_paths = false;  // Blob::path() resolves in load(), which then has a thread of its own and no other files.
   // The same without a thread, for a library that takes a relative path: load() has another working directory.
   bool relative_blob_paths = false;
+  bool private_folder = false;  // See private_folder() in system.h.
 };
 
 struct Exit {
@@ -131,8 +147,12 @@ class Engine {
   // the proposals and the CPU's features.
   virtual std::string compiler_settings(const Options& /*options*/) const { return {}; }
 
-  // Splits an image into parts that are compiled separately. None means that it is compiled as one. This runs as root,
-  // so go by the layers' descriptors and parse no content.
+  // The absolute paths of the Wasm files that the text of AppManifest::file names. The library opens them with the
+  // container's rights, as the layers after the entry. This runs as root, so parse only with bounded depth.
+  virtual std::vector<std::string> wasm_files(std::string_view /*manifest*/) const { return {}; }
+
+  // Splits an image into parts that are compiled separately, and at the same time. None means that it is compiled as
+  // one, unless its entry is an AppManifest. This runs as root, so go by the layers' descriptors and parse no content.
   virtual std::vector<Artifact> artifacts(const Oci& /*image*/) const { return {}; }
 
   // Runs as nobody, with no network and no files but an empty, private /tmp, its working directory. Libraries must be

@@ -55,6 +55,10 @@ class GuestFiles {
 
   // Opens the preopens, so it belongs in Engine::run. Throws if one cannot be opened.
   explicit GuestFiles(const RuntimeContext& context, const std::string& root = "/");
+
+  // For a guest that sees none of the container's files, but only this folder, read-only at `/`. It may be empty.
+  explicit GuestFiles(Fd only_folder);
+
   GuestFiles(const GuestFiles&) = delete;
   GuestFiles& operator=(const GuestFiles&) = delete;
   ~GuestFiles();

@@ -23,9 +23,13 @@ struct Descriptor {
   std::map<std::string, std::string> annotations;
 };
 
+// It may stand for a file of the container, whose path is then its title. If that file can change, it has no digest.
 struct Layer {
   Descriptor descriptor;
   Blob blob;
+
+  // Its title, or else its digest.
+  std::string name() const;
 };
 
 // A file in the container. Read `blob`, not `path`: the name may have been given to another file since.
@@ -37,7 +41,7 @@ struct File {
 // The image's layers whose media types the engine supports, in the manifest's order.
 struct Oci {
   std::vector<Layer> layers;
-  std::size_t entry = 0;  // The Wasm layer to run.
+  std::size_t entry = 0;  // The Wasm layer to run, or the engine's AppManifest.
 };
 
 using Source = std::variant<File, Oci>;

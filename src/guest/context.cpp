@@ -17,6 +17,8 @@ const Blob& wasm_of(const Source& source) {
   return oci.layers.at(oci.entry).blob;
 }
 
+std::string Layer::name() const { return display_name(descriptor); }
+
 const Blob& Entrypoint::wasm() const { return wasm_of(source); }
 
 std::string Entrypoint::source_name() const { return name_of(source); }

@@ -31,6 +31,12 @@ std::vector<Folder> open_preopens(const RootView& root, const std::vector<Preope
   return folders;
 }
 
+std::vector<Folder> as_only_preopen(const Fd& folder) {
+  std::vector<Folder> folders;
+  if (folder) folders.push_back({"/", open_at(folder.get(), ".", O_RDONLY | O_DIRECTORY), true, true});
+  return folders;
+}
+
 int fault_of(std::string_view path) {
   if (path.empty()) return ENOENT;
   if (path.size() >= PATH_MAX) return ENAMETOOLONG;
@@ -70,6 +76,12 @@ class GuestFiles::State {
     if (read_only == 0 || read_only == preopens_.size()) read_only_everywhere_ = read_only != 0;
     if (cwd_.is_guessed() && std::ranges::none_of(preopens_, &Folder::is_top)) offer_as_top(context.cwd());
   }
+
+  explicit State(Fd only_folder)
+      : root_(std::move(only_folder)),
+        preopens_(as_only_preopen(root_)),
+        walker_(root_.get(), preopens_),
+        read_only_everywhere_(true) {}
 
   const std::vector<Folder>& preopens() const { return preopens_; }
   void take_paths_literally() { cwd_.stop_guessing(); }
@@ -123,6 +135,8 @@ class GuestFiles::State {
 
 GuestFiles::GuestFiles(const RuntimeContext& context, const std::string& root)
     : state_(std::make_unique<State>(context, root)) {}
+
+GuestFiles::GuestFiles(Fd only_folder) : state_(std::make_unique<State>(std::move(only_folder))) {}
 
 GuestFiles::~GuestFiles() = default;
 

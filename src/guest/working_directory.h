@@ -19,6 +19,7 @@ bool is_built_by_go(Bytes wasm);
 
 class WorkingDirectory {
  public:
+  WorkingDirectory() = default;  // The root.
   explicit WorkingDirectory(const RuntimeContext& context);
 
   // Whether the guest's paths need a guess at all.
@@ -32,7 +33,7 @@ class WorkingDirectory {
   void warn_once(const std::string& name);
 
   std::string prefix_;  // Relative to the root, and ending in a slash.
-  std::atomic<bool> is_guessed_;
+  std::atomic<bool> is_guessed_ = false;
   std::mutex mutex_;
   std::set<std::string> warned_;
 };

@@ -18,6 +18,7 @@
 #include "jail/mounts.h"
 #include "jail/namespaces.h"
 #include "jail/payload.h"
+#include "jail/private_folder.h"
 #include "jail/process_setup.h"
 #include "jail/root.h"
 #include "jail/selinux_label.h"
@@ -182,6 +183,7 @@ class Jail {
     for (const auto& socket : request_.sockets()) sockets.push_back({socket.address(), socket.fd()});
     use_kept_sockets(std::move(sockets));
     needs_ = engine_.prepare(context);
+    if (needs_.private_folder) make_private_folder(spec_);
   }
 
   // The engine may start threads, and a process with threads can no longer change namespace. So the namespaces come
@@ -206,7 +208,7 @@ class Jail {
     ::umask(process_.umask);
     const bool in_cwd = ::chdir(process_.cwd.c_str()) == 0;
     const Fd lookup_mount = lookup_root_ ? lookup_root_->take_mount() : Fd();
-    close_open_folders(proc_.get(), {proc_.get(), descriptor_folder_.get(), lookup_mount.get()});
+    close_open_folders(proc_.get(), {proc_.get(), descriptor_folder_.get(), lookup_mount.get(), private_folder()});
     ::clearenv();
     open_log({}, log_level(), "");  // Native code in the container could forge lines in the node's log.
     drop_privileges(lookup_mount);

@@ -32,7 +32,7 @@ inline constexpr const char* kLayersLabel = "containerd.runwasi.layers";
 
 inline constexpr std::size_t kMaxDocumentSize = std::size_t{4} << 20;
 inline constexpr std::size_t kMaxWasmSize = std::size_t{1} << 30;
-inline constexpr std::size_t kMaxEngineLayers = 128;
+inline constexpr std::size_t kMaxEngineLayers = 512;
 inline constexpr int kMaxIndexDepth = 8;
 
 bool is_digest(std::string_view digest);

@@ -10,6 +10,7 @@
 #include "sys/files.h"
 #include "sys/logger.h"
 #include "sys/sockets.h"
+#include "sys/text.h"
 
 namespace wherry {
 namespace {
@@ -55,7 +56,7 @@ void run_daemon(const Engine& engine, const DaemonSetup& setup, Fd listener, Fd 
   Children children(loop);
   Pod pod{engine, engine.info(), setup.name_space, setup.containerd_address};
   Events events(loop, setup.events_address, setup.name_space);
-  Tracer tracer(pod.engine_info.name, setup.pod);
+  Tracer tracer(text("containerd-shim-{}-{}", pod.engine_info.name, pod.engine_info.runtime_version), setup.pod);
   TtrpcServer* running = nullptr;
   TaskService service(pod, children, events, tracer.sink(), [&] {
     ::unlink(socket_path(setup.own_address).c_str());

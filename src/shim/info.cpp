@@ -35,15 +35,15 @@ constexpr const char* kFeatures = R"({
 int version_action(const Engine& engine) {
   const EngineInfo info = engine.info();
   write_all(STDOUT_FILENO,
-            text("containerd-shim-{0}-v1 (Wherry):\n  Runtime: {0}\n  Version: {1}\n  Engine: {2}\n", info.name,
-                 WHERRY_VERSION, info.version),
+            text("containerd-shim-{0}-{1} (Wherry):\n  Runtime: {0}\n  Version: {2}\n  Engine: {3}\n", info.name,
+                 info.runtime_version, WHERRY_VERSION, info.version),
             "the version");
   return 0;
 }
 
 int info_action(const Engine& engine) {
   pb::RuntimeInfo info;
-  info.set_name(text("io.containerd.{}.v1", engine.info().name));
+  info.set_name(text("io.containerd.{}.{}", engine.info().name, engine.info().runtime_version));
   info.mutable_version()->set_version(WHERRY_VERSION);
   if (const std::string options = ::isatty(STDIN_FILENO) != 0 ? "" : read_all(STDIN_FILENO, "stdin");
       !options.empty()) {

@@ -29,9 +29,9 @@ int dispatch(Engine& engine, const CommandLine& line) {
   if (line.action == "-v") return version_action(engine);
   if (line.action == "-info") return info_action(engine);
   fail(Code::InvalidArgument,
-       "this is a containerd shim, which containerd starts: try `ctr run --runtime io.containerd.{}.v1`, or -v for the "
+       "this is a containerd shim, which containerd starts: try `ctr run --runtime io.containerd.{}.{}`, or -v for the "
        "version",
-       engine.info().name);
+       engine.info().name, engine.info().runtime_version);
 }
 
 }  // namespace

@@ -23,10 +23,10 @@ TraceContext trace_context_of(const pb::Request& request, const SpanSink* sink) 
   return parent ? TraceContext{sink, parent->trace_id, parent->span_id} : TraceContext{sink, {}, {}};
 }
 
-Tracer::Tracer(const std::string& engine, const std::string& pod)
+Tracer::Tracer(const std::string& program, const std::string& pod)
     : sink_([this](SpanRecord span) { enqueue(std::move(span)); }) {
   try {
-    collector_ = Collector::named_by(own_variable, text("containerd-shim-{}-v1", engine));
+    collector_ = Collector::named_by(own_variable, program);
     if (collector_ && !pod.empty()) collector_->resource["pod.sandbox.id"] = pod;
   } catch (const Error& error) {
     log(LogLevel::Warn, text("tracing is off: {}", error.what()));

@@ -19,7 +19,7 @@ TraceContext trace_context_of(const pb::Request& request, const SpanSink* sink);
 
 class Tracer {
  public:
-  Tracer(const std::string& engine, const std::string& pod);
+  Tracer(const std::string& program, const std::string& pod);
 
   // Null when tracing is off.
   const SpanSink* sink() const { return collector_ ? &sink_ : nullptr; }

@@ -14,6 +14,9 @@ struct Candidate {
   std::vector<std::string> args{};
   std::vector<std::string> env{};
   std::map<std::string, Blob> code{};  // By the name of its CompileUnit.
+
+  // The folder of the image's files, if the source is the File of an engine's AppManifest. The shim finds the rest.
+  std::optional<Blob> root{};
 };
 
 // For judging it: there are no limits, and the working directory is the root.

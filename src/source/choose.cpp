@@ -74,7 +74,7 @@ namespace {
 std::optional<Source> choose_from(const std::optional<Manifest>& manifest, std::vector<Layer> layers,
                                   const CommandFile& command, const EngineInfo& engine) {
   if (!layers.empty()) {
-    const std::size_t entry = choose_entry(layers, command.path);
+    const std::size_t entry = choose_entry(layers, command.path, engine.manifest.layer_type);
     Source source = Oci{std::move(layers), entry};
     check_runnable(source, engine);
     return source;

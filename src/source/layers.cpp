@@ -24,7 +24,7 @@ std::vector<Layer> open_layers(const BlobOpener& open, const Manifest& manifest,
   std::vector<Descriptor> wanted = manifest.layers;
   std::erase_if(wanted, [&](const Descriptor& layer) { return std::ranges::count(types, layer.media_type) == 0; });
   if (wanted.size() > kMaxEngineLayers) {
-    fail(Code::ResourceExhausted, "the image has {} Wasm layers, over the limit of {}", wanted.size(),
+    fail(Code::ResourceExhausted, "the image has {} layers for its engine, over the limit of {}", wanted.size(),
          kMaxEngineLayers);
   }
   std::vector<Layer> layers;
@@ -36,8 +36,7 @@ std::vector<Layer> open_layers(const BlobOpener& open, const Manifest& manifest,
     }
     auto blob = open(descriptor);
     if (!blob) fail(Code::FailedPrecondition, "containerd no longer has the layer {}; pull the image again", name);
-    const std::string start = read_at(blob->fd(), 0, 4);
-    if (start == "\177ELF" || (is_wasm_layer(descriptor.media_type) && format_of(*blob) == Format::Native)) {
+    if (is_wasm_layer(descriptor.media_type) && format_of(*blob) == Format::Native) {
       fail(Code::InvalidArgument, "the layer {} holds native or precompiled code, not WebAssembly", name);
     }
     layers.push_back({descriptor, std::move(*blob)});
@@ -51,7 +50,12 @@ std::optional<std::size_t> find_titled(const std::vector<Layer>& layers, const s
   return find_wasm_layer(descriptors, path);
 }
 
-std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& path) {
+std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& path, const std::string& manifest_type) {
+  const auto is_manifest_layer = [&](const Layer& layer) { return layer.descriptor.media_type == manifest_type; };
+  if (const auto count = manifest_type.empty() ? 0 : std::ranges::count_if(layers, is_manifest_layer); count > 0) {
+    if (count > 1) fail(Code::InvalidArgument, "the image has {} layers of the type {}, not one", count, manifest_type);
+    return std::ranges::find_if(layers, is_manifest_layer) - layers.begin();
+  }
   std::vector<std::size_t> wasm;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < layers.size(); ++i) {

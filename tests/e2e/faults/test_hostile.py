@@ -191,8 +191,8 @@ def test_a_module_past_the_size_limit_is_refused(tasks):
 
 @one_engine
 def test_an_image_past_the_layer_limit_is_refused(ctr):
-    layers = [Layer(exits_with(0), title=f"{number}.wasm") for number in range(129)]
-    assert "limit of 128" in ctr.run(wasm_image(*layers), "0.wasm").stderr
+    layers = [Layer(exits_with(0), title=f"{number}.wasm") for number in range(513)]
+    assert "limit of 512" in ctr.run(wasm_image(*layers), "0.wasm").stderr
 
 
 @one_engine
