@@ -36,7 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def engines(config: pytest.Config) -> list[str]:
     chosen: str | None = config.getoption("--engines")
-    return chosen.split(",") if chosen else deps.built_engines()
+    return [name for name in chosen.split(",") if name != "spin"] if chosen else deps.built_engines()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -78,7 +78,7 @@ class Nodes:
             links = containerd.host.new_dir("shim")
             (links / shim.name).symlink_to(shim)
             containerd.host.add_to_path(links)
-        for name in {*self._engines, "wasmtime"} - {"runc"}:
+        for name in {*self._engines, "wasmtime", "spin"} - {"runc"}:
             containerd.add_runtime(name, name)
         return containerd
 

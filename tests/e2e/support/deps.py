@@ -39,20 +39,33 @@ def cached(name: str, inputs: Iterable[bytes | str], make: Callable[[Path], obje
     return result
 
 
-def built_engines() -> list[str]:
+def built_shims() -> list[str]:
     cache = (BUILD / "CMakeCache.txt").read_text()
     return str(re.findall(r"^WHERRY_ENGINES:\w+=(.*)$", cache, re.MULTILINE)[0]).split(";")
 
 
+def built_engines() -> list[str]:
+    """The shims that run any module, as Spin's does not."""
+    return [name for name in built_shims() if name != "spin"]
+
+
+def _version(engine: str) -> str:
+    return "v2" if engine in ("runc", "spin") else "v1"
+
+
 def runtime_name(engine: str) -> str:
     """containerd's name for an engine's shim. The "engine" runc is containerd's own shim, for comparisons."""
-    return "io.containerd.runc.v2" if engine == "runc" else f"io.containerd.{engine}.v1"
+    return f"io.containerd.{engine}.{_version(engine)}"
+
+
+def shim_name(engine: str) -> str:
+    return f"containerd-shim-{engine}-{_version(engine)}"
 
 
 def shim_path(engine: str) -> Path:
     if engine == "runc":
-        return need("containerd-2") / "bin/containerd-shim-runc-v2"
-    path = outside_shims.get(engine, BIN / f"containerd-shim-{engine}-v1")
+        return need("containerd-2") / "bin" / shim_name(engine)
+    path = outside_shims.get(engine, BIN / shim_name(engine))
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing; run make")
     return path
