@@ -12,6 +12,7 @@
 #include "node/commands.h"
 #include "node/compiles.h"
 #include "node/containerd_program.h"
+#include "node/handlers.h"
 #include "node/node.h"
 #include "node/runtimes.h"
 #include "node/trial.h"
@@ -140,10 +141,13 @@ class Doctor {
       const auto usual = shim.default_path();
       if (!usual) {
         warn("shim", shim.path + " is not on the usual PATH, so `ctr` may not find it", "link it into /usr/local/bin");
-      } else if (!shim_at(*usual)) {
+      } else if (shim_at(*usual)) {
+        ok("shim", *usual);
+      } else if (shared_handlers(shim).empty()) {
         fault("shim", text("{} is not Wherry's, and containerd finds it before {}", *usual, shim.path), "remove it");
       } else {
-        ok("shim", *usual);
+        warn("shim", text("{} is not Wherry's, and `ctr` finds it before {}", *usual, shim.path),
+             "remove it once no pod needs it");
       }
     }
   }
@@ -167,9 +171,19 @@ class Doctor {
       fault("runtime", text("no runtime runs Wherry's {} shim, so no pod can use it", runtime.shim.engine),
             reinstall());
     }
+    for (const Shim& shim : shims_) check_rivals(shim);
     // A dump gives every runtime a table of options.
     for (const Runtime& runtime : runtimes_) {
       if (files.has_options(runtime.name)) check_table(runtime);
+    }
+  }
+
+  void check_rivals(const Shim& shim) {
+    for (const std::string& handler : shared_handlers(shim)) {
+      if (const auto rival = rival_in(config_, shim, handler)) {
+        warn("runtime", text("{} runs {}, which is not Wherry's", handler, *rival),
+             text("give pods the handler {}; or remove that shim and its runtime, {}", kOwnSpinHandler, reinstall()));
+      }
     }
   }
 

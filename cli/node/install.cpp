@@ -7,6 +7,7 @@
 #include "node/commands.h"
 #include "node/containerd_program.h"
 #include "node/file_edits.h"
+#include "node/handlers.h"
 #include "node/marked_lines.h"
 #include "sys/fail.h"
 
@@ -59,6 +60,17 @@ void remark_on(const Node& node) {
 
 }  // namespace
 
+void remark_on_rivals(const Node& node, const std::vector<Shim>& shims) {
+  for (const Shim& shim : shims) {
+    for (const std::string& handler : shared_handlers(shim)) {
+      if (const auto rival = rival_in(present_files(node), shim, handler)) {
+        remark("note: the runtime {} keeps running {}; the handler {} runs Wherry's shim", handler, *rival,
+               kOwnSpinHandler);
+      }
+    }
+  }
+}
+
 void carry_out(const Node& node, const Plan& plan) {
   show_edits(plan.edits);
   // Versions differ in how they merge and migrate files, and only containerd knows for sure.
@@ -85,6 +97,7 @@ void install(const NodePaths& paths, bool dry_run) {
     say_what_follows(node, dry_run);
   }
   remark_on(node);
+  remark_on_rivals(node, shims);
 }
 
 void uninstall(const NodePaths& paths, bool dry_run) {

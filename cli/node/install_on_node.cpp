@@ -97,6 +97,7 @@ void install_on_node(const std::string& config) {
   remark_on_left_out(prefix + "/bin", shims);
   const Node node = Node::find(config);
   if (const Plan plan = plan_install(node, shims); !plan.edits.empty()) edit(node, plan);
+  remark_on_rivals(node, shims);
   if (!fs::exists(kRestartPending)) return say("The shims are registered already.");
 
   const bool restarts_by_itself = node.author() == Author::K0s && own_command.empty();

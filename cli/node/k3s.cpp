@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "node/handlers.h"
 #include "node/marked_lines.h"
 #include "sys/fail.h"
 #include "sys/files.h"
@@ -95,11 +96,11 @@ std::vector<std::string> new_table(const std::vector<Setting>& settings, bool li
 }
 
 // Nothing can add to a table of the base, so the pods would run with their annotations dropped.
-void refuse_found_shim(const Node& node, const Shim& shim) {
-  constexpr std::array searched_for{"wasmtime", "wasmedge", "wasmer"};
+void refuse_found_shim(const Node& node, const Shim& shim, const std::string& runtime) {
+  constexpr std::array searched_for{"wasmtime", "wasmedge", "wasmer", "spin"};
   const auto found =
       node.daemon && node.daemon->search_path ? node.find_program(shim.file_name()) : shim.default_path();
-  if (!found || std::ranges::count(searched_for, shim.engine) == 0) return;
+  if (!found || std::ranges::count(searched_for, runtime) == 0) return;
   fail(Code::FailedPrecondition,
        "{0} registers {1} by itself, without the pods' annotations, and with containerd 1 nothing can add them; move "
        "the shims off its PATH, such as to /opt/wherry/bin, and name that folder with --shim-dir, or upgrade {0}",
@@ -164,8 +165,10 @@ FileEdit RancherTemplate::with_runtimes(const Node& node, const ContainerdConfig
   std::string document = read_template(path);
   const bool lists_found_shims = mentions(document, "\"base\"") || mentions(document, ".ExtraRuntimes");
   for (const auto& [runtime, settings] : by_runtime) {
-    const auto shim = std::ranges::find(shims, runtime, &Shim::engine);
-    if (shim != shims.end() && lists_found_shims) refuse_found_shim(node, *shim);
+    const auto shim = std::ranges::find_if(shims, [&, &name = runtime](const Shim& each) {
+      return std::ranges::count(handlers_of(rendered, each), name) > 0;
+    });
+    if (shim != shims.end() && lists_found_shims) refuse_found_shim(node, *shim, runtime);
     if (add_to_table(document, path, rendered, settings)) continue;
     if (std::ranges::all_of(settings, [&](const Setting& setting) { return is_in_force(rendered, setting); })) continue;
     // What the base listed at the last start has BinaryName, and is gone at the next.

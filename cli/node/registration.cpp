@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include "node/handlers.h"
 #include "node/marked_lines.h"
 #include "node/runtimes.h"
 #include "sys/fail.h"
@@ -20,15 +21,12 @@ bool is_annotations(const Setting& setting) { return setting.key.ends_with("_ann
 
 bool was_made_by_install(const std::string& document) { return document.find(kNewFileComment) != std::string::npos; }
 
-void check_name_is_free(const ContainerdConfig& config, const Shim& shim) {
-  const std::string type = config.runtime_string(shim.engine, {"runtime_type"});
-  const std::string path = config.runtime_string(shim.engine, {"runtime_path"});
-  const bool other_type = !type.empty() && type != shim.runtime_type() && !shim.is_at(type);
-  if (other_type || (!path.empty() && !shim.is_at(path))) {
+void check_name_is_free(const ContainerdConfig& config, const Shim& shim, const std::string& handler) {
+  if (const auto other = other_program(config, shim, handler)) {
     fail(Code::AlreadyExists,
          "containerd already has a runtime {} that runs {}, not {}; remove or rename it in {}, or run `wherry "
          "uninstall` if it is an earlier install",
-         shim.engine, other_type ? type : path, shim.path, config.files.front().path());
+         handler, *other, shim.path, config.files.front().path());
   }
 }
 
@@ -173,13 +171,16 @@ void keep_default_runtime(const ContainerdConfig& config, const TomlFile& before
 std::vector<Setting> wanted_settings(const ContainerdConfig& config, const std::vector<Shim>& shims) {
   std::vector<Setting> settings;
   for (const Shim& shim : shims) {
-    check_name_is_free(config, shim);
-    settings.push_back({shim.engine, "runtime_type", string_text(shim.runtime_type())});
-    if (!is_found_by_type(config, shim)) settings.push_back({shim.engine, "runtime_path", string_text(shim.path)});
-    want_annotations(config, shim.engine, settings);
+    for (const std::string& handler : handlers_of(config, shim)) {
+      check_name_is_free(config, shim, handler);
+      settings.push_back({handler, "runtime_type", string_text(shim.runtime_type())});
+      if (!is_found_by_type(config, shim)) settings.push_back({handler, "runtime_path", string_text(shim.path)});
+      want_annotations(config, handler, settings);
+    }
   }
   for (const Runtime& runtime : find_runtimes(config, shims)) {
-    if (std::ranges::count(shims, runtime.name, &Shim::engine) == 0) want_annotations(config, runtime.name, settings);
+    if (std::ranges::count(settings, runtime.name, &Setting::runtime) == 0)
+      want_annotations(config, runtime.name, settings);
   }
   return settings;
 }

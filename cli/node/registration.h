@@ -16,8 +16,8 @@ struct Setting {
   std::string value;
 };
 
-// For the runtime of each shim's name, and the annotations for every other runtime that runs one of the shims. They
-// include those that `config` has already. It refuses a runtime of a shim's name that runs something else.
+// For each shim's handlers, and the annotations for every other runtime that runs one of the shims. They include
+// those that `config` has already. It refuses a runtime of such a handler's name that runs something else.
 std::vector<Setting> wanted_settings(const ContainerdConfig& config, const std::vector<Shim>& shims);
 
 bool is_in_force(const ContainerdConfig& config, const Setting& setting);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "node/handlers.h"
 #include "options/node_options.h"
 #include "options/options.h"
 #include "sys/fail.h"
@@ -15,7 +16,8 @@ std::vector<Runtime> find_runtimes(const ContainerdConfig& config, const std::ve
     const std::string path = type.starts_with('/') ? type : config.runtime_string(name, {"runtime_path"});
     if (!path.empty()) {
       if (const auto shim = shim_at(path)) runtimes.push_back({name, *shim});
-    } else if (const auto shim = std::ranges::find(shims, type, &Shim::runtime_type); shim != shims.end()) {
+    } else if (const auto shim = std::ranges::find(shims, type, &Shim::runtime_type);
+               shim != shims.end() && !rival_in(config, *shim, name)) {
       runtimes.push_back({name, *shim});
     }
   }

@@ -1,6 +1,7 @@
 #include "node/shims.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <future>
@@ -18,15 +19,21 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "containerd-shim-";
-constexpr std::string_view kSuffix = "-v1";
+constexpr std::array<std::string_view, 2> kVersions{"v1", "v2"};
 
-// An engine's name becomes a RuntimeClass's handler, which is a DNS label.
-std::optional<std::string> engine_of(std::string_view file) {
-  if (file.size() <= kPrefix.size() + kSuffix.size() || !file.starts_with(kPrefix) || !file.ends_with(kSuffix))
-    return {};
-  std::string engine(file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size()));
-  if (engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) return {};
-  return engine;
+// What a file's name says. An engine's name becomes a RuntimeClass's handler, which is a DNS label.
+std::optional<Shim> named_like_a_shim(const fs::path& path) {
+  const std::string file = path.filename();
+  const std::size_t dash = file.rfind('-');
+  if (!file.starts_with(kPrefix) || dash <= kPrefix.size()) return {};
+  Shim shim{.engine = file.substr(kPrefix.size(), dash - kPrefix.size()),
+            .path = path,
+            .abilities = std::nullopt,
+            .version = file.substr(dash + 1)};
+  const bool is_label = shim.engine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
+  // Every node has runc's, which is slow to ask.
+  if (!is_label || shim.engine == "runc" || std::ranges::count(kVersions, shim.version) == 0) return {};
+  return shim;
 }
 
 std::vector<fs::path> folders_to_search(const std::string& folder) {
@@ -49,7 +56,9 @@ Abilities read_abilities(const Json& description) {
   Abilities abilities{.runs_components = member_as<bool>(description, "runsComponents"),
                       .compiles = member(description, "compilation") != "none",
                       .imports = {},
-                      .layer_types = member_as<std::vector<std::string>>(description, "layerTypes")};
+                      .layer_types = member_as<std::vector<std::string>>(description, "layerTypes"),
+                      .manifest = {member_as<std::string>(description, "manifestLayerType"),
+                                   member_as<std::string>(description, "manifestFile")}};
   for (const Json& import : member(description, "imports")) {
     abilities.imports.push_back({member_as<std::string>(import, "name"), member_as<std::string>(import, "plugin")});
   }
@@ -78,9 +87,9 @@ std::optional<std::string> find_on_path(std::string_view search_path, const std:
   return std::nullopt;
 }
 
-std::string Shim::runtime_type() const { return text("io.containerd.{}.v1", engine); }
+std::string Shim::runtime_type() const { return text("io.containerd.{}.{}", engine, version); }
 
-std::string Shim::file_name() const { return text("{}{}{}", kPrefix, engine, kSuffix); }
+std::string Shim::file_name() const { return text("{}{}-{}", kPrefix, engine, version); }
 
 std::optional<std::string> Shim::default_path() const { return find_on_path(kServicePath, file_name()); }
 
@@ -100,14 +109,14 @@ std::vector<Finding> Shim::diagnose(const std::string& options) const {
 }
 
 std::optional<Shim> shim_at(const std::string& path) {
-  const auto engine = engine_of(fs::path(path).filename().string());
-  if (!engine) return std::nullopt;
+  std::optional<Shim> shim = named_like_a_shim(path);
+  if (!shim) return std::nullopt;
   try {
     // Given -v, a shim that lacks the action prints its version and does nothing else.
     const std::string answer = output_of({path, "-v", "describe"});
     if (::strcasestr(answer.c_str(), "wherry") == nullptr) return std::nullopt;
-    if (!answer.starts_with('{')) return Shim{*engine, path, std::nullopt};
-    return Shim{*engine, path, read_abilities(parse_json(answer, path))};
+    if (answer.starts_with('{')) shim->abilities = read_abilities(parse_json(answer, path));
+    return shim;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -118,7 +127,7 @@ std::vector<Shim> find_shims(const std::string& folder) {
   for (const fs::path& place : folders_to_search(folder)) {
     if (::access(place.c_str(), R_OK) != 0) continue;
     for (const auto& name : list_dir(open_file(place, O_RDONLY).get())) {
-      if (engine_of(name)) answers.push_back(std::async(std::launch::async, shim_at, (place / name).string()));
+      if (named_like_a_shim(name)) answers.push_back(std::async(std::launch::async, shim_at, (place / name).string()));
     }
   }
   std::vector<Shim> shims;
@@ -131,10 +140,13 @@ std::vector<Shim> find_shims(const std::string& folder) {
 }
 
 std::string shim_for(const std::string& engine, const std::string& folder) {
-  const std::string name = text("{}{}{}", kPrefix, engine, kSuffix);
   std::error_code no_proc;
-  const fs::path beside = fs::read_symlink("/proc/self/exe", no_proc).replace_filename(name);
-  if (folder.empty() && engine_of(name) && ::access(beside.c_str(), X_OK) == 0) return beside;
+  const fs::path own_folder = fs::read_symlink("/proc/self/exe", no_proc).parent_path();
+  for (const std::string_view version : kVersions) {
+    const auto beside = named_like_a_shim(own_folder / text("{}{}-{}", kPrefix, engine, version));
+    if (folder.empty() && beside && beside->engine == engine && ::access(beside->path.c_str(), X_OK) == 0)
+      return beside->path;
+  }
   for (const Shim& shim : find_shims(folder)) {
     if (shim.engine == engine) return shim.path;
   }

@@ -21,12 +21,14 @@ struct Abilities {
   bool compiles = false;
   std::vector<ProvidedImport> imports;
   std::vector<std::string> layer_types;
+  AppManifest manifest{};
 };
 
 struct Shim {
   std::string engine;
   std::string path;
   std::optional<Abilities> abilities;  // Unset if it answers only with its version, and so takes no questions.
+  std::string version = "v1";          // What ends its file's name.
 
   std::string runtime_type() const;
   std::string file_name() const;

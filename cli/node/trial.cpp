@@ -1,6 +1,8 @@
 #include "node/trial.h"
 
+#include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "bootstrap.pb.h"
 #include "containerd.pb.h"
@@ -21,6 +23,14 @@ using namespace std::string_literals;
 constexpr const char* kNamespace = "wherry-doctor";
 constexpr std::string_view kGreeting = "ahoy\n";
 constexpr char kExitCode = 42;
+
+// The Spin shim runs only servers.
+constexpr std::string_view kSpinApp = R"(spin_manifest_version = 2
+application = { name = "trial" }
+trigger.http = [{ route = "/", static_response = { body = "ahoy" } }]
+)";
+constexpr std::string_view kServing = "Serving HTTP";
+constexpr auto kServingTimeout = std::chrono::seconds(30);
 
 // Everything here is shorter than 128 bytes, so a length takes one byte.
 std::string sized(const std::string& content) { return static_cast<char>(content.size()) + content; }
@@ -50,6 +60,7 @@ Json spec_for(const std::string& id, const fs::path& root) {
           {"root", {{"path", root.string()}, {"readonly", true}}},
           {"process",
            {{"args", {"/guest.wasm"}},
+            {"env", {"SPIN_HTTP_LISTEN_ADDR=0.0.0.0:8080"}},
             {"cwd", "/"},
             {"user", {{"uid", 65534}, {"gid", 65534}}},
             {"capabilities", Json::object()},
@@ -59,6 +70,8 @@ Json spec_for(const std::string& id, const fs::path& root) {
             {"cgroupsPath", cgroup},
             {"resources", {{"memory", {{"limit", 256 << 20}}}, {"pids", {{"limit", 512}}}}}}}};
 }
+
+bool is_spin(const Runtime& runtime) { return runtime.shim.engine == "spin"; }
 
 Fd connect_to(const std::string& address) {
   Fd socket = try_connect(address);
@@ -73,10 +86,11 @@ class Trial {
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 
+  // Each may never have been made, and the namespace may hold another doctor's container.
   ~Trial() {
-    clean_up("tasks.v1.Tasks/Delete", id_);
-    clean_up("containers.v1.Containers/Delete", id_);
-    clean_up("namespaces.v1.Namespaces/Delete", kNamespace);
+    attempt("tasks.v1.Tasks/Delete", about(id_));
+    attempt("containers.v1.Containers/Delete", about(id_));
+    attempt("namespaces.v1.Namespaces/Delete", about(kNamespace));
     std::error_code gone;
     fs::remove_all(folder_, gone);
   }
@@ -84,8 +98,9 @@ class Trial {
   void create(const ContainerdConfig& config, const Runtime& runtime) {
     const fs::path root = folder_ / "root";
     make_dirs(root, 0755);
-    publish_file(root / "guest.wasm", guest());
-    for (const fs::path& path : {root, root / "guest.wasm"}) fs::permissions(path, fs::perms{0755});
+    const fs::path file = root / (is_spin(runtime) ? "spin.toml" : "guest.wasm");
+    publish_file(file, is_spin(runtime) ? std::string(kSpinApp) : guest());
+    for (const fs::path& path : {root, file}) fs::permissions(path, fs::perms{0755});
 
     pb::NewContainer record;
     pb::NewContainer::Container& container = *record.mutable_container();
@@ -113,16 +128,42 @@ class Trial {
 
   void run() {
     call("tasks.v1.Tasks/Start", about(id_));
-    const auto status = decode<pb::WaitResponse>(call("tasks.v1.Tasks/Wait", about(id_))).exit_status();
-    call("tasks.v1.Tasks/Delete", about(id_));  // It waits for the last of the output.
-    const std::string output = read_if_exists(AT_FDCWD, log_).value_or("");
-    if (status != kExitCode || output != kGreeting) {
+    const std::uint32_t status = finish();
+    if (status != kExitCode || output() != kGreeting) {
       fail(Code::Unknown, "the guest should print {} and exit with {}, but printed {} and exited with {}",
-           quote(kGreeting), int{kExitCode}, quote(output), status);
+           quote(kGreeting), int{kExitCode}, quote(output()), status);
+    }
+  }
+
+  void serve() {
+    call("tasks.v1.Tasks/Start", about(id_));
+    const auto serves = [&] { return output().find(kServing) != std::string::npos; };
+    const auto deadline = Clock::now() + kServingTimeout;
+    while (!serves() && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    kill();
+    const std::uint32_t status = finish();
+    if (!serves()) {
+      fail(Code::Unknown, "the app should serve HTTP, but printed {} and exited with {}", quote(output()), status);
     }
   }
 
  private:
+  std::string output() const { return read_if_exists(AT_FDCWD, log_).value_or(""); }
+
+  // It may have ended already.
+  void kill() {
+    pb::SignalTask request;
+    request.set_container_id(id_);
+    request.set_signal(SIGKILL);
+    attempt("tasks.v1.Tasks/Kill", request);
+  }
+
+  std::uint32_t finish() {
+    const auto status = decode<pb::WaitResponse>(call("tasks.v1.Tasks/Wait", about(id_))).exit_status();
+    call("tasks.v1.Tasks/Delete", about(id_));  // It waits for the last of the output.
+    return status;
+  }
+
   static pb::Query about(const std::string& id) {
     pb::Query request;
     request.set_subject(id);
@@ -136,10 +177,9 @@ class Trial {
     return reply;
   }
 
-  // It may never have been made, and the namespace may hold another doctor's container.
-  bool clean_up(const char* method, const std::string& id) {
+  bool attempt(const char* method, const google::protobuf::MessageLite& request) {
     try {
-      call(method, about(id));
+      call(method, request);
       return true;
     } catch (const std::exception&) {
       return false;
@@ -157,7 +197,7 @@ class Trial {
 void run_trial(const ContainerdConfig& config, const Runtime& runtime) {
   Trial trial(config.socket());
   trial.create(config, runtime);
-  trial.run();
+  is_spin(runtime) ? trial.serve() : trial.run();
 }
 
 }  // namespace wherry::cli

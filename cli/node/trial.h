@@ -5,7 +5,8 @@
 
 namespace wherry::cli {
 
-// Throws unless the guest's output and exit code arrive. It leaves only its compiled code.
+// Throws unless the guest's output and exit code arrive, or a Spin app begins to serve. It leaves only its compiled
+// code.
 void run_trial(const ContainerdConfig& config, const Runtime& runtime);
 
 }  // namespace wherry::cli

@@ -21,7 +21,10 @@ from spin_sdk.wit import imports
 importlib.import_module("encodings.idna")
 LIBRARIES = asyncio, json, os, socket, time, wit, http, key_value, llm, mqtt, mysql, postgres, redis, sqlite, variables
 NAMES = {
-    **{each.name: importlib.import_module(f".{each.name}", imports.__name__) for each in pkgutil.iter_modules(imports.__path__)},
+    **{
+        each.name: importlib.import_module(f".{each.name}", imports.__name__)
+        for each in pkgutil.iter_modules(imports.__path__)
+    },
     **{library.__name__.rpartition(".")[2]: library for library in LIBRARIES},
     "collect": util.collect,
     "Err": Err,

@@ -45,7 +45,7 @@ pub fn headers<'a>(pairs: impl Iterator<Item = (&'a str, &'a [u8])>) -> Value {
     let mut all = Map::new();
     for (name, value) in pairs {
         let earlier = all.get(name).and_then(Value::as_str).map(|earlier| format!("{earlier}, ")).unwrap_or_default();
-        all.insert(name.into(), (earlier + &String::from_utf8_lossy(value)).into());
+        all.insert(name.into(), format!("{earlier}{}", String::from_utf8_lossy(value)).into());
     }
     all.into()
 }
