@@ -1,5 +1,8 @@
 add_subdirectory(unit/library)
 add_subdirectory(unit/wasmtime)
+if(TARGET wherry_spin)
+  add_subdirectory(unit/spin)
+endif()
 if(TARGET wherry_cli)
   add_subdirectory(unit/cli)
 endif()

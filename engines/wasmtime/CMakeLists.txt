@@ -32,13 +32,16 @@ add_custom_target(wasmtime_bridge DEPENDS ${bridge_library})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bridge/Cargo.lock)
 file(READ bridge/Cargo.lock lock)
 string(REGEX MATCH "name = \"wasmtime\"\nversion = (\"[^\"]+\")" unused "${lock}")
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WHERRY_WASMTIME_VERSION=${CMAKE_MATCH_1})
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS WHERRY_WASMTIME_VERSION=${CMAKE_MATCH_1})
 
+# The engine, the server and the stores, which the Spin shim shares.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp stores/*.cpp)
-add_executable(containerd-shim-wasmtime-v1 ${sources})
-add_dependencies(containerd-shim-wasmtime-v1 wasmtime_bridge)
-target_include_directories(containerd-shim-wasmtime-v1 SYSTEM PRIVATE ${bridge}/include ${SQLite3_INCLUDE_DIRS})
-target_link_libraries(
-  containerd-shim-wasmtime-v1 PRIVATE wherry_linked wherry::wherry wherry::lean wherry_static ${bridge_library}
-                                      ${SQLite3_LIBRARIES})
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(wherry_wasmtime_host STATIC ${sources})
+add_dependencies(wherry_wasmtime_host wasmtime_bridge)
+target_include_directories(wherry_wasmtime_host SYSTEM PUBLIC ${bridge}/include ${SQLite3_INCLUDE_DIRS})
+target_link_libraries(wherry_wasmtime_host PUBLIC wherry::wherry ${bridge_library} ${SQLite3_LIBRARIES})
+
+add_executable(containerd-shim-wasmtime-v1 main.cpp)
+target_link_libraries(containerd-shim-wasmtime-v1 PRIVATE wherry_linked wherry_wasmtime_host wherry::lean wherry_static)
 install(TARGETS containerd-shim-wasmtime-v1 COMPONENT runtime)

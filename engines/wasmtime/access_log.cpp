@@ -1,9 +1,6 @@
 #include "access_log.h"
 
-#include <arpa/inet.h>
-
-#include <bit>
-
+#include "wherry/host_patterns.h"
 #include "wherry/otlp.h"
 
 namespace wherry {
@@ -39,14 +36,6 @@ std::string utc_text(std::chrono::system_clock::time_point time) {
 }
 
 }  // namespace
-
-std::string address_text(const IpAddress& address) {
-  const auto ipv6 = std::bit_cast<in6_addr>(address);
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  const bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&ipv6);
-  ::inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &address.at(is_ipv4 ? 12 : 0), text.data(), text.size());
-  return text.data();
-}
 
 std::string access_log_line(const HttpRecord& record, std::string_view trace_id) {
   std::string line = "{\"time\":" + json_string(utc_text(record.start));

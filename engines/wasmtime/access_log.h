@@ -12,7 +12,4 @@ namespace wherry {
 // bytes, or empty.
 std::string access_log_line(const HttpRecord& record, std::string_view trace_id);
 
-// IPv4 in its own form.
-std::string address_text(const IpAddress& address);
-
 }  // namespace wherry

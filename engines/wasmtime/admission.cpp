@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
+#include <span>
 #include <utility>
 
 namespace wherry {
@@ -45,6 +47,7 @@ Answer overloaded(Shortage shortage) { return {Verdict::Overloaded, shortage, 0}
 
 struct Admission::Account {
   Share memory;
+  std::uint32_t handler = 0;
   Ticket* ticket = nullptr;  // While it serves one.
   std::uint32_t requests = 0;
   bool is_leaving = false;
@@ -56,6 +59,7 @@ struct Admission::Ticket {
   // A ticket is Offered between getting its place and asking again.
   enum class State : std::uint8_t { New, Queued, Offered, Served, Refused, TimedOut };
 
+  bridge::Claim claim{};
   bridge::Waker waker{};
   std::optional<std::array<std::uint8_t, 16>> probe_peer;
   State state = State::New;
@@ -85,8 +89,9 @@ struct Admission::Ticket {
 Admission::Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock)
     : limits_(limits), clock_(clock), budget_(limits.memory, gauge, clock) {}
 
-Admission::Ticket* Admission::enter(const bridge::Peer* probe, bridge::Waker waker) {
+Admission::Ticket* Admission::enter(bridge::Claim claim, const bridge::Peer* probe, bridge::Waker waker) {
   auto ticket = std::make_unique<Ticket>();
+  ticket->claim = claim;
   ticket->waker = waker;
   if (probe != nullptr) ticket->probe_peer = std::to_array(probe->octets);
   return ticket.release();
@@ -96,9 +101,7 @@ Answer Admission::admit(Ticket* ticket, bridge::Grant* grant) {
   const std::scoped_lock lock(mutex_);
   if (ticket->state == Ticket::State::New) {
     note_activity();
-    if (!(queue_.empty() && try_to_start(*ticket)) && !try_to_start_probe(*ticket) && !join_line(*ticket)) {
-      return refuse(*ticket);
-    }
+    if (!try_on_arrival(*ticket) && !join_line(*ticket)) return refuse(*ticket);
   }
   if (ticket->state == Ticket::State::Refused) return overloaded(Shortage::QueueFull);
   if (ticket->state == Ticket::State::Queued) {
@@ -235,7 +238,7 @@ void Admission::leave(Ticket* ticket) {
 }
 
 bool Admission::keep(Account* account, bridge::Object instance) {
-  if (++account->requests >= limits_.requests_per_instance) return false;
+  if (++account->requests >= limits_.requests_per_instance.at(account->handler)) return false;
   const std::scoped_lock lock(mutex_);
   // An instance that leaks is replaced between requests, before one has to be shed for it.
   if (account->is_leaving || budget_.is_burden(account->memory)) return false;
@@ -300,7 +303,7 @@ AdmissionStatistics Admission::statistics() {
   const std::scoped_lock lock(mutex_);
   budget_.measure();
   return {.in_flight = served_,
-          .queued = static_cast<std::uint32_t>(queue_.size() + waiting_probes_.size()),
+          .queued = static_cast<std::uint32_t>(queue_.size() + waiting_probes_.size() + waiting_chained_.size()),
           .instances = instances_,
           .memory_used = budget_.used(),
           .memory_limit = budget_.limit()};
@@ -326,10 +329,13 @@ bool Admission::join_line(Ticket& ticket) {
   // Requests that only lack a thread could have had the free places.
   const std::size_t free_places =
       queue_waits_for_lap_ ? limits_.instances - std::min(served_.load(), limits_.instances) : 0;
-  if (!waits_as_probe && queue_.size() >= limits_.queue_length + free_places) return false;
+  Line& line = ticket.claim.depth > 0 ? waiting_chained_ : waits_as_probe ? waiting_probes_ : queue_;
+  if (&line == &queue_ && line.size() >= limits_.queue_length + free_places) return false;
+  if (&line == &waiting_chained_ && line.size() >= limits_.queue_length + limits_.instances) return false;
+  const auto is_as_deep = [&](const Ticket* other) { return other->claim.depth >= ticket.claim.depth; };
   ticket.state = Ticket::State::Queued;
-  ticket.line = waits_as_probe ? &waiting_probes_ : &queue_;
-  ticket.place = ticket.line->insert(ticket.line->end(), &ticket);
+  ticket.line = &line;
+  ticket.place = line.insert(std::find_if(line.rbegin(), line.rend(), is_as_deep).base(), &ticket);
   ticket.since = clock_();
   if (ticket.line->size() == 1) wake(sweeper_);
   return true;
@@ -337,10 +343,18 @@ bool Admission::join_line(Ticket& ticket) {
 
 void Admission::leave_line(Ticket& ticket) { std::exchange(ticket.line, nullptr)->erase(ticket.place); }
 
+bool Admission::try_on_arrival(Ticket& ticket) {
+  if (ticket.claim.depth > 0) {
+    const bool is_first = waiting_chained_.empty() || waiting_chained_.front()->claim.depth < ticket.claim.depth;
+    return is_first && try_to_start_chained(ticket);
+  }
+  return (queue_.empty() && waiting_chained_.empty() && try_to_start(ticket)) || try_to_start_probe(ticket);
+}
+
 bool Admission::try_to_start(Ticket& ticket) {
   const bool waited_for_lap = std::exchange(queue_waits_for_lap_, false) && !queue_.empty();
   if (grower_ != nullptr && clock_() - grower_->since < kGrowersPrecedence) return false;
-  if (served_ >= limits_.instances || (idle_.empty() && instances_ >= limits_.instances)) {
+  if (served_ >= limits_.instances || !has_instance_for(ticket, limits_.instances)) {
     shed_abandoned();
     return false;
   }
@@ -364,22 +378,43 @@ bool Admission::try_to_start_probe(Ticket& ticket) {
     if (clock_() - holder.placed_at >= allowed) shed(holder, Shortage::SlowProbe);
     return false;
   }
-  if (!budget_.has_room_for_probe() || (idle_.empty() && instances_ >= limits_.instances + kProbePlaces)) return false;
+  if (!budget_.has_room_for_probe() || !has_instance_for(ticket, limits_.most_instances())) return false;
   ticket.placed_at = clock_();
   probes_.push_back(&ticket);
   offer(ticket);
   return true;
 }
 
-// The latest idle instance is preferred, so that the others grow old.
+bool Admission::try_to_start_chained(Ticket& ticket) {
+  if (try_to_start(ticket)) return true;
+  const auto as_deep = std::span(running_at_depth_).subspan(ticket.claim.depth);
+  if (std::ranges::any_of(as_deep, std::identity()) || !has_instance_for(ticket, limits_.most_instances()))
+    return false;
+  offer(ticket);
+  return true;
+}
+
+// If another handler's idle instance is in the way, it goes.
+bool Admission::has_instance_for(const Ticket& ticket, std::uint32_t most_instances) {
+  if (instances_ < most_instances || latest_idle_for(ticket) != idle_.rend()) return true;
+  if (leaving_ == 0) give_up_idle(1);
+  return false;
+}
+
+// The latest is preferred, so that the others grow old.
+std::deque<Admission::Account*>::reverse_iterator Admission::latest_idle_for(const Ticket& ticket) {
+  return std::ranges::find(idle_.rbegin(), idle_.rend(), ticket.claim.handler, &Account::handler);
+}
+
 void Admission::offer(Ticket& ticket) {
-  if (idle_.empty()) {
-    ticket.account = new Account;
-    ++instances_;
+  if (const auto idle = latest_idle_for(ticket); idle != idle_.rend()) {
+    ticket.account = *idle;
+    idle_.erase(std::next(idle).base());
   } else {
-    ticket.account = idle_.back();
-    idle_.pop_back();
+    ticket.account = new Account{.memory = {}, .handler = ticket.claim.handler};
+    ++instances_;
   }
+  ++running_at_depth_.at(ticket.claim.depth);
   ticket.account->ticket = &ticket;
   ticket.size_at_start = ticket.account->memory.size();
   ticket.index = running_.size();
@@ -400,6 +435,7 @@ void Admission::detach(Account& account) {
   running_.back()->index = ticket->index;
   running_[ticket->index] = running_.back();
   running_.pop_back();
+  --running_at_depth_.at(ticket->claim.depth);
   std::erase(probes_, ticket);
   if (ticket->is_held_back) std::erase(held_back_, ticket);
   if (ticket->is_abandoned) --abandoned_;
@@ -423,7 +459,8 @@ void Admission::serve_waiting() {
     Ticket& probe = **next++;
     if (!try_to_start(probe)) try_to_start_probe(probe);
   }
-  while (!queue_.empty() && try_to_start(*queue_.front())) continue;
+  while (!waiting_chained_.empty() && try_to_start_chained(*waiting_chained_.front())) continue;
+  while (waiting_chained_.empty() && !queue_.empty() && try_to_start(*queue_.front())) continue;
 }
 
 // While the server is quiet nothing is measured, and the sweeper sleeps.
@@ -442,7 +479,7 @@ Duration Admission::keep_house(Time now) {
     tidyings_due_ = served_ > 0 ? 2 : tidyings_due_ - 1;
   }
   serve_waiting();
-  if (!queue_.empty() || !waiting_probes_.empty()) return kBetweenLooks;
+  if (!queue_.empty() || !waiting_probes_.empty() || !waiting_chained_.empty()) return kBetweenLooks;
   return tidyings_due_ > 0 ? next_tidying_ - now : Duration::max();
 }
 
@@ -490,12 +527,14 @@ void Admission::shed_abandoned() {
   shed(**std::ranges::find_if(running_, &Ticket::is_abandoned), Shortage::Abandoned);
 }
 
-void Admission::give_up_idle() {
+// The oldest go first.
+void Admission::give_up_idle(std::size_t most) {
   if (idle_.empty()) return;
-  for (Account* const account : idle_) account->is_leaving = true;
-  leaving_ += idle_.size();
-  given_up_.insert(given_up_.end(), idle_.begin(), idle_.end());
-  idle_.clear();
+  for (; most > 0 && !idle_.empty(); --most, idle_.pop_front()) {
+    idle_.front()->is_leaving = true;
+    ++leaving_;
+    given_up_.push_back(idle_.front());
+  }
   wake(sweeper_);
 }
 

@@ -6,6 +6,9 @@
 // - Requests start in the order of their arrival. For a second, an instance that waits for memory comes before them.
 // - Only one instance waits for memory, since two could each be waiting for the other's.
 // - Probes have kProbePlaces beyond all that, one for each peer. A slow one loses its place to the next.
+// - A guest's call to its own server goes before every shallower request, since its caller holds room until it ends.
+// One
+//   at each depth has a place beyond the limits, or callers could fill the server and wait for ever.
 // - When room is short, idle instances go first, and then guests whose clients have left. If memory is still over its
 //   ceiling, the guest that took the most without asking goes, and no guest runs until enough have gone.
 // - While memory is full, guests take turns of up to 50 slices, so that one ends and frees its memory before the rest
@@ -16,6 +19,7 @@
 //   in the queue.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -30,15 +34,19 @@
 namespace wherry {
 
 inline constexpr std::uint32_t kProbePlaces = 2;
+inline constexpr std::uint32_t kDeepestChain = 16;
 inline constexpr Duration kUsualSlice{5};
 
 struct AdmissionLimits {
   std::uint32_t instances = 1;
-  std::uint32_t requests_per_instance = 1;
+  std::vector<std::uint32_t> requests_per_instance{1};  // For each handler.
   std::uint32_t queue_length = 0;
   Duration queue_timeout{};  // Also for an instance that waits to grow.
   Duration idle_timeout{};
   MemoryLimits memory{};
+  std::uint32_t deepest_chain = 0;  // Up to kDeepestChain.
+
+  std::uint32_t most_instances() const { return instances + kProbePlaces + deepest_chain; }
 };
 
 struct AdmissionStatistics {
@@ -57,7 +65,7 @@ class Admission {
   Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock = steady_time);
 
   // `probe` is the peer of a probe, and null for any other request. The waker serves until leave().
-  Ticket* enter(const bridge::Peer* probe, bridge::Waker waker);
+  Ticket* enter(bridge::Claim claim, const bridge::Peer* probe, bridge::Waker waker);
 
   // If it is granted, the grant's account and instance are the caller's until it calls keep() or retire().
   bridge::Answer admit(Ticket* ticket, bridge::Grant* grant);
@@ -114,6 +122,10 @@ class Admission {
   void leave_line(Ticket& ticket);
   bool try_to_start(Ticket& ticket);
   bool try_to_start_probe(Ticket& ticket);
+  bool try_to_start_chained(Ticket& ticket);
+  bool try_on_arrival(Ticket& ticket);
+  bool has_instance_for(const Ticket& ticket, std::uint32_t most_instances);
+  std::deque<Account*>::reverse_iterator latest_idle_for(const Ticket& ticket);
   void offer(Ticket& ticket);
   void detach(Account& account);
   void close_account(Account* account);
@@ -126,7 +138,7 @@ class Admission {
   bool has_probes_place(const Ticket& ticket) const;
 
   bool free_spare_room();
-  void give_up_idle();
+  void give_up_idle(std::size_t most = SIZE_MAX);
   void shed_abandoned();
   void relieve(Excess excess);
   bool take_step(Excess excess);
@@ -144,6 +156,8 @@ class Admission {
   std::uint32_t instances_ = 0;
   Line queue_;
   Line waiting_probes_;
+  Line waiting_chained_;  // The deepest is first.
+  std::array<std::uint32_t, kDeepestChain + 1> running_at_depth_{};
   std::vector<Ticket*> running_;  // Those that have an instance.
   std::vector<Ticket*> probes_;   // Those in the probes' places.
   Ticket* grower_ = nullptr;

@@ -59,14 +59,20 @@ enum class LookupStatus : uint8_t {
   Failed,
 };
 
-enum class Route : uint8_t {
-  Direct,
-  // The proxy gets the request, with its whole URL.
-  Forward,
-  // The proxy gets CONNECT.
-  Tunnel,
+// Where an outgoing HTTP request goes.
+enum class Way : uint8_t {
+  Network,
   Denied,
-  BadProxy,
+  // Through this server's routes.
+  OwnRoutes,
+  // Straight to one of its handlers.
+  Handler,
+};
+
+enum class SocketUse : uint8_t {
+  TcpConnect,
+  TcpListen,
+  UdpSend,
 };
 
 enum class StoreProgress : uint8_t {
@@ -95,6 +101,16 @@ enum class StoreOperation : uint8_t {
   Increment,
   // Sets the first value if the key has the second, or with no second if the key is missing. Then the number is one.
   Swap,
+};
+
+enum class Route : uint8_t {
+  Direct,
+  // The proxy gets the request, with its whole URL.
+  Forward,
+  // The proxy gets CONNECT.
+  Tunnel,
+  Denied,
+  BadProxy,
 };
 
 enum class Verdict : uint8_t {
@@ -158,6 +174,11 @@ enum class Mishap : uint8_t {
   Trap,
   HandlerError,
 };
+
+struct Client;
+
+// It lives until the process ends, since a component is linked again when better code comes.
+struct Extension;
 
 // It lives until the process ends.
 struct LinkedComponent;
@@ -343,7 +364,118 @@ struct NetworkTable {
   bool (*may_connect)(Object, Text name, Address, uint16_t port);
 };
 
+struct Permit {
+  Way way;
+  uint32_t handler;
+};
+
+// With a null object everything is left to the network policy.
+struct PermitTable {
+  Object object;
+  // An address has no brackets.
+  Permit (*call)(Object, bool secure, Text host, uint16_t port);
+  bool (*socket)(Object, SocketUse, Address, uint16_t port);
+};
+
+// How much of an outgoing body may wait for its reader.
+struct BodyBuffers {
+  size_t p2_chunks;
+  size_t p2_chunk_size;
+  size_t p3_chunk_size;
+};
+
 using Milliseconds = uint64_t;
+
+struct StoreLimits {
+  // For one request, with its wait for the store and for a connection.
+  Milliseconds timeout;
+  // A request or a reply of up to this size needs no grant of memory.
+  size_t allowance;
+  // How many times over the host may hold a larger one.
+  size_t copies;
+  // Otherwise a local store holds up the thread that asks.
+  bool waits_elsewhere;
+};
+
+struct Performed {
+  StoreProgress progress;
+  int64_t number;
+};
+
+struct StoreRequest {
+  StoreOperation operation;
+  Slice<Text> keys;
+  Slice<Text> values;
+  int64_t number;
+  // How many bytes the reply's items may hold.
+  uint64_t room;
+};
+
+struct StoreItem {
+  bool is_present;
+  Text bytes;
+};
+
+struct StoreTable {
+  Object object;
+  StoreLimits limits;
+  // Gives a store's place in `StoresSpec`.
+  bool (*find)(Object, Text name, uint32_t *place);
+  // For a local store.
+  Performed (*perform)(Object store, const StoreRequest*, bool may_wait, Sink<StoreItem>);
+  // The words of the Redis command whose reply, once flattened, is the request's. None if there is nothing to do.
+  void (*command)(const StoreRequest*, Sink<Text>);
+  // For a failure that is not the guest's doing.
+  void (*report)(Object store, Text cause);
+};
+
+struct RedisServer {
+  Text host;
+  uint16_t port;
+  bool secure;
+  // Each is empty for none.
+  Text user;
+  Text password;
+  uint32_t database;
+};
+
+struct StoreSpec {
+  Object object;
+  // Its host is empty for a local store.
+  RedisServer redis;
+};
+
+// It holds only what the guest imports.
+struct StoresSpec {
+  StoreTable table;
+  Object config;
+  Slice<StoreSpec> stores;
+};
+
+// A line of wasi:logging, but for its message.
+struct LogStart {
+  bool to_stdout;
+  Text prefix;
+};
+
+struct GuestSpec {
+  Slice<Text> args;
+  Slice<Variable> variables;
+  // Empty for none.
+  Text cwd;
+  Slice<Preopen> preopens;
+  FileTable files;
+  NetworkTable network;
+  PermitTable permits;
+  const Client *client;
+  // In bytes, for each of its memories. Zero is no limit.
+  uint64_t largest_memory;
+  BodyBuffers bodies;
+  StoresSpec stores;
+  void (*start_log)(uint8_t level, Text context, Sink<LogStart>);
+  // It ends the process.
+  void (*exit)(uint8_t code);
+};
 
 // For each that the guest does not set.
 struct CallTimeouts {
@@ -437,101 +569,6 @@ struct ClientSpec {
   TlsTable tls;
 };
 
-// How much of an outgoing body may wait for its reader.
-struct BodyBuffers {
-  size_t p2_chunks;
-  size_t p2_chunk_size;
-  size_t p3_chunk_size;
-};
-
-struct StoreLimits {
-  // For one request, with its wait for the store and for a connection.
-  Milliseconds timeout;
-  // A request or a reply of up to this size needs no grant of memory.
-  size_t allowance;
-  // How many times over the host may hold a larger one.
-  size_t copies;
-  // Otherwise a local store holds up the thread that asks.
-  bool waits_elsewhere;
-};
-
-struct Performed {
-  StoreProgress progress;
-  int64_t number;
-};
-
-struct StoreRequest {
-  StoreOperation operation;
-  Slice<Text> keys;
-  Slice<Text> values;
-  int64_t number;
-  // How many bytes the reply's items may hold.
-  uint64_t room;
-};
-
-struct StoreItem {
-  bool is_present;
-  Text bytes;
-};
-
-struct StoreTable {
-  Object object;
-  StoreLimits limits;
-  // Gives a store's place in `StoresSpec`.
-  bool (*find)(Object, Text name, uint32_t *place);
-  // For a local store.
-  Performed (*perform)(Object store, const StoreRequest*, bool may_wait, Sink<StoreItem>);
-  // The words of the Redis command whose reply, once flattened, is the request's. None if there is nothing to do.
-  void (*command)(const StoreRequest*, Sink<Text>);
-  // For a failure that is not the guest's doing.
-  void (*report)(Object store, Text cause);
-};
-
-struct RedisServer {
-  Text host;
-  uint16_t port;
-  bool secure;
-  // Each is empty for none.
-  Text user;
-  Text password;
-  uint32_t database;
-};
-
-struct StoreSpec {
-  Object object;
-  // Its host is empty for a local store.
-  RedisServer redis;
-};
-
-// It holds only what the guest imports.
-struct StoresSpec {
-  StoreTable table;
-  Object config;
-  Slice<StoreSpec> stores;
-};
-
-// A line of wasi:logging, but for its message.
-struct LogStart {
-  bool to_stdout;
-  Text prefix;
-};
-
-struct GuestSpec {
-  Slice<Text> args;
-  Slice<Variable> variables;
-  // Empty for none.
-  Text cwd;
-  Slice<Preopen> preopens;
-  FileTable files;
-  NetworkTable network;
-  ClientSpec client;
-  BodyBuffers bodies;
-  StoresSpec stores;
-  void (*start_log)(uint8_t level, Text context, Sink<LogStart>);
-  // It ends the process.
-  void (*exit)(uint8_t code);
-};
-
 struct ServerSettings {
   uint32_t threads;
   // For name lookups and files.
@@ -552,6 +589,44 @@ struct ServerSettings {
   // How long a guest may go on once its response has ended.
   Milliseconds afterwork;
   Milliseconds time_slice;
+  // How many calls within the server may follow from one another.
+  uint32_t deepest_chain;
+};
+
+struct Routing {
+  // Zero if the request goes to `handler`.
+  uint16_t status;
+  uint32_t handler;
+  Text body;
+};
+
+struct RoutedRequest {
+  Text authority;
+  Text path_and_query;
+  Address client;
+  uint16_t client_port;
+  // How a guest's call came. For a client's request the way is the network.
+  Permit permit;
+};
+
+struct HeaderField {
+  Text name;
+  Text value;
+};
+
+// With a null object every request goes to the only handler.
+struct RouterTable {
+  Object object;
+  // It puts the headers of its answer, or those that the request is to have instead of its own.
+  Routing (*route)(Object, const RoutedRequest*, Sink<HeaderField>);
+};
+
+// What a request is for.
+struct Claim {
+  // By its place among the server's.
+  uint32_t handler;
+  // Zero for a client's request, and otherwise one more than that of the request whose guest calls.
+  uint32_t depth;
 };
 
 // An IPv6 address, or IPv4 mapped into it.
@@ -592,7 +667,7 @@ struct Sweep {
 // admission.h describes the functions.
 struct AdmissionTable {
   Object object;
-  Object (*enter)(Object, const Peer *probe, Waker);
+  Object (*enter)(Object, Claim, const Peer *probe, Waker);
   Answer (*admit)(Object, Object ticket, Grant*);
   Answer (*resume)(Object, Object ticket);
   void (*pause)(Object, Object ticket, bool preempted);
@@ -672,6 +747,9 @@ struct RequestHead {
 
 struct ServerSpec {
   ServerSettings settings;
+  RouterTable router;
+  // For spans.
+  const Client *client;
   AdmissionTable admission;
   ChangeOverTable change_over;
   ClockTable clocks;
@@ -698,11 +776,6 @@ struct WatchedHead {
   Text user_agent;
   Text traceparent;
   Text tracestate;
-};
-
-struct HeaderField {
-  Text name;
-  Text value;
 };
 
 struct WatchedEnd {
@@ -814,28 +887,32 @@ void wherry_list_imports(const wasmtime_component_t *component, Sink<Text> names
 // Runs no guest code.
 Status wherry_link(const wasmtime_component_t *component,
                    Slice<Interface> interfaces,
+                   Slice<const Extension*> extensions,
                    const EntrySpec *entry,
                    const GuestSpec *guest,
                    const LinkedComponent **linked);
 
 // From now on, new instances are of `component`. Any thread may call it.
-Status wherry_replace_code(const LinkedComponent *linked,
-                           const wasmtime_component_t *component,
-                           Slice<Interface> interfaces,
-                           const EntrySpec *entry);
+Status wherry_replace_code(const LinkedComponent *linked, const wasmtime_component_t *component);
 
-// Frees the code that was replaced, with its engine and pool, unless it still has instances. Tells whether it is gone.
+// Frees the code that was replaced unless it still has instances, and with an engine's last code its pool. Tells whether
+// it is gone.
 bool wherry_release_replaced_code(const LinkedComponent *linked);
 
-uint64_t wherry_kept_memory(const LinkedComponent *linked);
+// All of a container's components share it, until the process ends.
+const Client *wherry_new_client(const NetworkTable *network, const ClientSpec *spec);
 
-// Releases pages until no more than `leave` bytes are kept, or `most_slots` of a pool are in use. The pool of code
-// that has been replaced keeps none, since no instance would get them.
-Status wherry_release_kept_memory(const LinkedComponent *linked, uint64_t leave, uint32_t most_slots);
+uint64_t wherry_kept_memory();
 
-// Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,
+// Releases pages until no more than `leave` bytes are kept, or `most_slots` of a pool are in use. The newest engine's
+// pages are the last to go, since an older one may have only code that has been replaced.
+Status wherry_release_kept_memory(uint64_t leave, uint32_t most_slots);
+
+// Takes over `socket`, which listens and does not block, and serves the handlers on it. Once `termination` is readable,
 // it finishes the requests in flight and returns.
-Status wherry_serve(const LinkedComponent *linked, const ServerSpec *spec, int socket, int termination);
+Status wherry_serve(Slice<const LinkedComponent*> handlers, const ServerSpec *spec, int socket, int termination);
+
+Status wherry_spin_wrap_module(Slice<uint8_t> module, wasm_byte_vec_t *component);
 
 // Only the first call counts.
 void wherry_install_telemetry(const TelemetryTable *table);

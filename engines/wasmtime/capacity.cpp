@@ -98,7 +98,23 @@ Machine this_machine(bool scans_pagemap) {
   return {.cpus = usable, .descriptors = files.rlim_cur, .scans_pagemap = scans_pagemap};
 }
 
-Capacity plan_capacity(const Options& options, const Limits& limits, const Shape& shape, const Machine& machine) {
+Shape largest_of(const std::vector<Shape>& handlers) {
+  Shape largest;
+  bridge::Resources& most = largest.resources;
+  for (const Shape& each : handlers) {
+    largest.outline.concurrent |= each.outline.concurrent;
+    if (each.tier == Tier::Quick) largest.tier = Tier::Quick;  // Its stacks are the larger.
+    most = {.memories = std::max(most.memories, each.resources.memories),
+            .tables = std::max(most.tables, each.resources.tables),
+            .largest_memory_pages = std::max(most.largest_memory_pages, each.resources.largest_memory_pages),
+            .largest_table_elements = std::max(most.largest_table_elements, each.resources.largest_table_elements)};
+  }
+  return largest;
+}
+
+Capacity plan_capacity(const Options& options, const Limits& limits, const std::vector<Shape>& handlers,
+                       const Machine& machine, bool chains) {
+  const Shape shape = largest_of(handlers);
   const auto chosen = [&](const Option<std::uint32_t>& option, std::uint32_t otherwise) {
     return options.get(option) != 0 ? options.get(option) : otherwise;
   };
@@ -121,14 +137,20 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .discard_pause = count_of(std::chrono::seconds(5)),
       .afterwork = count_of(idle_timeout),
       .time_slice = count_of(kUsualSlice),
+      .deepest_chain = chains ? kDeepestChain : 0,
   };
   capacity.admission = {
       .instances = at_most(chosen(http::kMaxConcurrency, kDefaultInstances), mappable_instances(shape)),
-      .requests_per_instance = chosen(http::kRequestsPerInstance, shape.outline.concurrent ? kConcurrentReuse : 1),
+      .requests_per_instance = {},
       .queue_length = options.get(http::kQueueLength),
       .queue_timeout = options.get(http::kQueueTimeout),
       .idle_timeout = idle_timeout,
+      .deepest_chain = capacity.server.deepest_chain,
   };
+  for (const Shape& each : handlers) {
+    capacity.admission.requests_per_instance.push_back(
+        chosen(http::kRequestsPerInstance, each.outline.concurrent ? kConcurrentReuse : 1));
+  }
   capacity.timeouts = {.header = options.get(http::kHeaderTimeout), .idle = idle_timeout, .linger = Duration(500)};
   capacity.read_ahead = 64 * kMiB;
   // Without the scan, the pool would clear this much of every memory whether it was written or not.
@@ -141,7 +163,7 @@ Capacity plan_capacity(const Options& options, const Limits& limits, const Shape
       .threads = capacity.server.threads,
   };
   if (limits.memory_bytes) plan_memory(capacity, *limits.memory_bytes);
-  plan_slots(capacity.pool, capacity.admission.instances + kProbePlaces, shape);
+  plan_slots(capacity.pool, capacity.admission.most_instances(), shape);
   return capacity;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "admission.h"
 #include "bridge.h"
@@ -29,7 +30,12 @@ struct Capacity {
   bool has_spare_thread = true;  // Otherwise the pids limit leaves none for work that blocks.
 };
 
-Capacity plan_capacity(const Options& options, const Limits& limits, const Shape& shape, const Machine& machine);
+// `handlers` has a shape for each. `chains` says that some may call others within the server.
+Capacity plan_capacity(const Options& options, const Limits& limits, const std::vector<Shape>& handlers,
+                       const Machine& machine, bool chains = false);
+
+// A slot that fits this has room for an instance of any of them.
+Shape largest_of(const std::vector<Shape>& handlers);
 
 // How many instances, up to `wanted` and at least one, have room in this process's address space.
 std::uint32_t addressable_instances(const Options& options, const Shape& shape, std::uint32_t wanted);

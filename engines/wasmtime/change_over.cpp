@@ -8,21 +8,18 @@
 
 namespace wherry {
 
-ChangeOver::ChangeOver(LaterCode later, Server server, bool has_spare_thread)
-    : later_(later), server_(std::move(server)), has_spare_thread_(has_spare_thread) {}
+ChangeOver::ChangeOver(LaterCode later, std::set<std::string> awaited, Server server, bool has_spare_thread)
+    : later_(later), awaited_(std::move(awaited)), server_(std::move(server)), has_spare_thread_(has_spare_thread) {}
 
 bool ChangeOver::step() {
-  if (stage_ == Stage::Waiting && has_news()) {
-    // Given both policies, it defers the work if no thread can be started after all.
-    const std::launch policy = has_spare_thread_ ? std::launch::async | std::launch::deferred : std::launch::deferred;
-    loading_ = std::async(policy, [this] { receive_and_adopt(); });
-    stage_ = Stage::Loading;
+  if (!loading_.valid() && !awaited_.empty() && has_news()) receive();
+  if (loading_.valid()) {
+    if (loading_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return true;
+    finish_loading();
   }
-  if (stage_ == Stage::Loading && loading_.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) {
-    stage_ = finish_loading();
-  }
-  if (stage_ == Stage::Draining && server_.release_old_code()) stage_ = Stage::Done;
-  return stage_ != Stage::Done;
+  if (awaited_.empty()) server_.adopt = nullptr;  // It holds descriptors.
+  has_old_code_ = has_old_code_ && !server_.release_old_code();
+  return has_old_code_ || !awaited_.empty();
 }
 
 bool ChangeOver::has_news() const {
@@ -30,23 +27,34 @@ bool ChangeOver::has_news() const {
   return ::poll(&news, 1, 0) > 0;
 }
 
-void ChangeOver::receive_and_adopt() const {
-  const std::optional<LaterCode::Part> part = later_.receive();
-  if (!part) throw Error(Code::Unavailable, "the node did not compile it; containerd's log says why");
-  server_.adopt(part->code);
+void ChangeOver::receive() {
+  std::optional<LaterCode::Part> part;
+  try {
+    part = later_.receive();
+    if (!part) throw Error(Code::Unavailable, "the node did not compile it; containerd's log says why");
+  } catch (const Error& error) {
+    awaited_.clear();
+    return give_up(error.what());
+  }
+  if (awaited_.erase(part->artifact) == 0) return;
+  // Given both policies, it defers the work if no thread can be started after all.
+  const std::launch policy = has_spare_thread_ ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  loading_ = std::async(policy, [this, part = *part] { server_.adopt(part); });
 }
 
-ChangeOver::Stage ChangeOver::finish_loading() {
-  Stage next = Stage::Draining;
+void ChangeOver::finish_loading() {
   try {
     loading_.get();
-    server_.write_line("Serving HTTP with optimised code from now on");
+    has_old_code_ = true;
+    if (awaited_.empty() && !has_failed_) server_.write_line("Serving HTTP with optimised code from now on");
   } catch (const Error& error) {
-    server_.write_line(std::string("warning: serving on without optimised code: ") + error.what());
-    next = Stage::Done;
+    give_up(error.what());
   }
-  server_.adopt = nullptr;  // It holds descriptors.
-  return next;
+}
+
+void ChangeOver::give_up(const std::string& cause) {
+  has_failed_ = true;
+  server_.write_line("warning: serving on without optimised code: " + cause);
 }
 
 }  // namespace wherry

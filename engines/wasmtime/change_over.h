@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <future>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "wherry/later_code.h"
@@ -16,29 +18,30 @@ class ChangeOver {
   static constexpr std::chrono::milliseconds kInterval{100};
 
   struct Server {
-    std::function<void(const Blob&)> adopt;  // Gives new instances this code, or throws and changes nothing.
-    std::function<bool()> release_old_code;  // Tells whether it could, since its last instance had gone.
+    std::function<void(const LaterCode::Part&)> adopt;  // Gives new instances this code, or throws and changes nothing.
+    std::function<bool()> release_old_code;             // Tells whether it could, since its last instance had gone.
     std::function<void(const std::string&)> write_line;
   };
 
-  // Without a thread to spare, the code is loaded within a step.
-  ChangeOver(LaterCode later, Server server, bool has_spare_thread);
+  // `awaited` are the artifacts that have quick code. Without a thread to spare, the code is loaded within a step.
+  ChangeOver(LaterCode later, std::set<std::string> awaited, Server server, bool has_spare_thread);
 
   // Call it from one thread, at least every kInterval, until it returns false.
   bool step();
 
  private:
-  enum class Stage : std::uint8_t { Waiting, Loading, Draining, Done };
-
   bool has_news() const;
-  void receive_and_adopt() const;
-  Stage finish_loading();
+  void receive();
+  void finish_loading();
+  void give_up(const std::string& cause);
 
   const LaterCode later_;
+  std::set<std::string> awaited_;
   Server server_;
   const bool has_spare_thread_;
-  Stage stage_ = Stage::Waiting;
-  std::future<void> loading_;
+  std::future<void> loading_;  // Valid while a part is being loaded.
+  bool has_old_code_ = false;
+  bool has_failed_ = false;
 };
 
 }  // namespace wherry

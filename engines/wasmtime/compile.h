@@ -10,4 +10,7 @@ inline constexpr const char* kCompiledFormat = "4";
 
 void compile_guest(const CompileJob& job);
 
+// For an engine that makes the binary of the job's inputs, and checks its imports, by itself.
+void compile_binary(const CompileJob& job, Bytes wasm);
+
 }  // namespace wherry

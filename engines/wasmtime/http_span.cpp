@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "access_log.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

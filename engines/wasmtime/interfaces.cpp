@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "names.h"
 #include "wasi_alias.h"
 
 namespace wherry {
@@ -59,6 +60,17 @@ bool applies(const Row& row, const Circumstances& circumstances) {
   return row.when == When::Always || !circumstances.served;
 }
 
+// A `*` stands for any interface of a package: in the version after it, or else in any release of WASI.
+bool provides(std::string_view pattern, std::string_view name) {
+  const std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return are_compatible(pattern, name);
+  const std::size_t at = name.find('@');
+  if (at == std::string_view::npos || !name.starts_with(pattern.substr(0, star))) return false;
+  const std::string_view version = name.substr(at);
+  if (star + 1 < pattern.size()) return version == pattern.substr(star + 1);
+  return are_compatible(version, "@0.2.0") || are_compatible(version, "@0.3.0");
+}
+
 }  // namespace
 
 std::vector<Interface> interfaces_for(const Circumstances& circumstances) {
@@ -88,6 +100,10 @@ std::vector<ProvidedImport> component_imports() {
   }
   for (const Extra& extra : kExtras) imports.push_back({std::string(extra.name)});
   return imports;
+}
+
+bool is_provided(std::string_view name, const std::vector<ProvidedImport>& provided) {
+  return std::ranges::any_of(provided, [&](const ProvidedImport& each) { return provides(each.name, name); });
 }
 
 }  // namespace wherry

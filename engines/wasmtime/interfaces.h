@@ -25,4 +25,6 @@ bool is_imported(bridge::Interface interface, const std::vector<std::string>& im
 
 std::vector<ProvidedImport> component_imports();
 
+bool is_provided(std::string_view name, const std::vector<ProvidedImport>& provided);
+
 }  // namespace wherry

@@ -16,22 +16,10 @@ constexpr auto kNone = std::string_view::npos;
 // Matching takes the square of this, which the shim must not spend. The compiler then judges.
 constexpr std::size_t kMostNames = 2000;
 
-// A `*` stands for any interface of a package: in the version after it, or else in any release of WASI.
-bool provides(std::string_view pattern, std::string_view name) {
-  const std::size_t star = pattern.find('*');
-  if (star == kNone) return are_compatible(pattern, name);
-  const std::size_t at = name.find('@');
-  if (at == kNone || !name.starts_with(pattern.substr(0, star))) return false;
-  const std::string_view version = name.substr(at);
-  if (star + 1 < pattern.size()) return version == pattern.substr(star + 1);
-  return are_compatible(version, "@0.2.0") || are_compatible(version, "@0.3.0");
-}
-
 void add_unprovided(const std::vector<WasmImport>& imports, LinkFaults& faults) {
   const std::vector<ProvidedImport> provided = component_imports();
   for (const WasmImport& import : imports) {
-    const auto fits = [&](const ProvidedImport& each) { return provides(each.name, import.module); };
-    if (std::ranges::none_of(provided, fits)) faults.add_missing(import);
+    if (!is_provided(import.module, provided)) faults.add_missing(import);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "link_check.h"
 #include "pagemap.h"
 #include "program.h"
+#include "version.h"
 #include "wherry/own_memory.h"
 #include "wherry/shim_main.h"
 
@@ -23,7 +24,7 @@ class Wasmtime final : public Engine, public Linking {
  public:
   EngineInfo info() const override {
     return {.name = "wasmtime",
-            .version = WHERRY_WASMTIME_VERSION,
+            .version = wasmtime_version(),
             .runs_components = true,
             .compilation = has_quick_tier() ? Compilation::Tiered : Compilation::Required,
             .enforces = {.preopens = true, .network = true, .allowed_hosts = true},

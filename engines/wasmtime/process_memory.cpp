@@ -11,8 +11,7 @@
 namespace wherry {
 
 // Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
-ProcessMemory::ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool)
-    : handler_(handler), slots_(pool.memories) {
+ProcessMemory::ProcessMemory(const bridge::Pool& pool) : slots_(pool.memories) {
   ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
   keep_spare_heap(true);
 }
@@ -34,7 +33,7 @@ std::uint64_t ProcessMemory::touched_by_thread() {
 void ProcessMemory::release_kept(std::uint64_t leave) {
   if (!can_release_) return;
   // It borrows slots, and some must stay free for the requests that have been admitted.
-  if (wasmtime_error_t* error = bridge::wherry_release_kept_memory(handler_, leave, slots_ - (slots_ / 8))) {
+  if (wasmtime_error_t* error = bridge::wherry_release_kept_memory(leave, slots_ - (slots_ / 8))) {
     can_release_ = false;
     tell_user("warning: cannot give the instance pool's pages back: " + wasmtime::Error(error).message());
   }

@@ -8,10 +8,10 @@ namespace wherry {
 
 class ProcessMemory final : public MemoryGauge {
  public:
-  ProcessMemory(const bridge::LinkedComponent* handler, const bridge::Pool& pool);
+  explicit ProcessMemory(const bridge::Pool& pool);
 
   std::uint64_t resident() override { return own_memory(); }
-  std::uint64_t kept() override { return bridge::wherry_kept_memory(handler_); }
+  std::uint64_t kept() override { return bridge::wherry_kept_memory(); }
   std::optional<ContainerMemory> container() override;
   std::uint64_t touched_by_thread() override;
   void release_kept(std::uint64_t leave) override;
@@ -19,7 +19,6 @@ class ProcessMemory final : public MemoryGauge {
   void keep_spare_heap(bool keeps) override;
 
  private:
-  const bridge::LinkedComponent* handler_;
   std::uint32_t slots_;
   bool has_small_pages_ = false;
   bool can_release_ = true;

@@ -1,20 +1,33 @@
-// Serves a handler over HTTP.
+// Serves handlers over HTTP.
 #pragma once
 
 #include <functional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "bridge.h"
 #include "capacity.h"
+#include "wherry/listener.h"
 #include "wherry/runtime_context.h"
 
 namespace wherry {
 
-// Gives the handler's new instances other code.
-using CodeReplacer = std::function<void(const Blob& compiled)>;
+// What a shim puts before its handlers.
+struct Front {
+  Listener (*listen)(const RuntimeContext&) = nullptr;
+  const bridge::Client* client = nullptr;  // For spans.
+  bridge::RouterTable router{};            // There is none before a lone handler.
+};
 
-// Listens, and serves until a signal asks for the end and the requests in flight have finished. `replace_code` is
-// for the context's later code, and empty if there is none.
-void serve_http(const RuntimeContext& context, const bridge::LinkedComponent* handler, const Capacity& capacity,
-                CodeReplacer replace_code);
+// The artifacts whose optimised code is still to come, and the call that gives it to new instances.
+struct AwaitedCode {
+  std::set<std::string> artifacts;
+  std::function<void(const LaterCode::Part&)> adopt;
+};
+
+// Listens, and serves until a signal asks for the end and the requests in flight have finished.
+void serve_http(const RuntimeContext& context, const std::vector<const bridge::LinkedComponent*>& handlers,
+                const Capacity& capacity, const Front& front, AwaitedCode awaited);
 
 }  // namespace wherry

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "guest/resolver.h"
-#include "options/hosts.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "options/hosts.h"
 #include "sys/text.h"
 #include "wherry/error.h"
+#include "wherry/host_patterns.h"
 #include "wherry/server_url.h"
 
 namespace wherry {

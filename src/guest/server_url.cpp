@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "options/hosts.h"
 #include "sys/text.h"
 #include "wherry/error.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

@@ -1,10 +1,9 @@
-#include "options/hosts.h"
-
 #include <arpa/inet.h>
 
 #include <algorithm>
 
 #include "sys/fail.h"
+#include "wherry/host_patterns.h"
 #include "wherry/network_policy.h"
 
 namespace wherry {
@@ -54,6 +53,13 @@ std::optional<IpAddress> parse_address(const std::string& address) {
   if (std::array<std::uint8_t, 4> v4{}; ::inet_pton(AF_INET, address.c_str(), v4.data()) == 1) return mapped_ipv4(v4);
   if (IpAddress v6{}; ::inet_pton(AF_INET6, address.c_str(), v6.data()) == 1) return v6;
   return std::nullopt;
+}
+
+std::string address_text(const IpAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> buffer{};
+  if (!is_ipv4(address)) return ::inet_ntop(AF_INET6, address.data(), buffer.data(), buffer.size());
+  // The C library would go through sprintf, which shows in the time of a request.
+  return text("{}.{}.{}.{}", address[12], address[13], address[14], address[15]);
 }
 
 std::optional<std::string> normal_host_name(std::string_view name) {

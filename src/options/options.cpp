@@ -4,12 +4,12 @@
 #include <functional>
 #include <sstream>
 
-#include "options/hosts.h"
 #include "options/listen_address.h"
 #include "options/option_values.h"
 #include "options/options_table.h"
 #include "options/options_text.h"
 #include "sys/fail.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "guest/wasi/call.h"
 #include "guest/wasi/socket_address.h"
-#include "options/hosts.h"
 #include "sys/text.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry::wasi {
 namespace {

@@ -3,9 +3,9 @@
 #include <rapidcheck.h>
 
 #include "expect.h"
-#include "options/hosts.h"
 #include "options/options.h"
 #include "sys/text.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

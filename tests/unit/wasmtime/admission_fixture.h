@@ -52,8 +52,8 @@ class Model final : public MemoryGauge {
 // An instance is known by the address of its account.
 class Request {
  public:
-  Request(Admission& admission, Model& model, const bridge::Peer* probe)
-      : admission_(admission), model_(model), ticket_(admission.enter(probe, waker_of(woken))) {
+  Request(Admission& admission, Model& model, const bridge::Peer* probe, bridge::Claim claim = {})
+      : admission_(admission), model_(model), ticket_(admission.enter(claim, probe, waker_of(woken))) {
     ask();
   }
   Request(const Request&) = delete;
@@ -137,11 +137,14 @@ class AdmissionTest : public testing::Test {
 
   void limit(std::uint32_t instances, std::uint32_t queue, std::uint32_t reuse = 1, MemoryLimits memory = {}) {
     model.cgroup = {.limit = memory.total};
-    admission.emplace(AdmissionLimits{instances, reuse, queue, 10s, 60s, memory}, model, fake_time);
+    admission.emplace(AdmissionLimits{instances, {reuse, reuse}, queue, 10s, 60s, memory, deepest_chain}, model,
+                      fake_time);
     sweep();
   }
 
-  std::unique_ptr<Request> arrive() { return std::make_unique<Request>(*admission, model, nullptr); }
+  std::unique_ptr<Request> arrive(bridge::Claim claim = {}) {
+    return std::make_unique<Request>(*admission, model, nullptr, claim);
+  }
 
   std::unique_ptr<Request> probe(std::uint8_t from) {
     const bridge::Peer peer{{from}};
@@ -180,6 +183,7 @@ class AdmissionTest : public testing::Test {
   }
 
   Model model;
+  std::uint32_t deepest_chain = 0;
   std::optional<Admission> admission;
   bool sweeper_woken = false;
 };

@@ -37,15 +37,20 @@ class ChangeOverTest : public testing::TestWithParam<bool> {
   std::optional<std::thread::id> adopted_by;
   bool is_in_use = true;
   std::vector<std::string> lines;
-  ChangeOver change_over{LaterCode(socket.fd()),
-                         {.adopt =
-                              [this](const Blob& code) {
-                                if (code.size() == 1) throw Error(Code::DataLoss, "it is truncated");
-                                adopted_by = std::this_thread::get_id();
-                              },
-                          .release_old_code = [this] { return !is_in_use; },
-                          .write_line = [this](const std::string& line) { lines.push_back(line); }},
-                         GetParam()};
+  ChangeOver change_over = awaiting({""});
+
+  ChangeOver awaiting(std::set<std::string> artifacts) {
+    return {LaterCode(socket.fd()),
+            std::move(artifacts),
+            {.adopt =
+                 [this](const LaterCode::Part& part) {
+                   if (part.code.size() == 1) throw Error(Code::DataLoss, "it is truncated");
+                   adopted_by = std::this_thread::get_id();
+                 },
+             .release_old_code = [this] { return !is_in_use; },
+             .write_line = [this](const std::string& line) { lines.push_back(line); }},
+            GetParam()};
+  }
 };
 
 TEST_P(ChangeOverTest, AdoptsTheCodeAndThenWaitsForTheOldInstances) {
@@ -76,6 +81,19 @@ TEST_P(ChangeOverTest, EndsIfNoCodeComes) {
   EXPECT_FALSE(change_over.step());
   EXPECT_FALSE(adopted_by);
   EXPECT_THAT(lines, ElementsAre(HasSubstr("did not compile it")));
+}
+
+TEST_P(ChangeOverTest, SpeaksOnceEveryAwaitedPartHasCome) {
+  ChangeOver of_app = awaiting({"a", "b"});
+  is_in_use = false;
+  sender->send("not retained", blob_of("?"));
+  sender->send("b", blob_of("code"));
+  for (int steps = 0; steps < 100; ++steps) ASSERT_TRUE(of_app.step());
+  EXPECT_THAT(lines, IsEmpty());
+
+  sender->send("a", blob_of("code"));
+  while (of_app.step()) std::this_thread::yield();
+  EXPECT_THAT(lines, ElementsAre(HasSubstr("with optimised code")));
 }
 
 INSTANTIATE_TEST_SUITE_P(WithAndWithoutAThread, ChangeOverTest, testing::Bool());

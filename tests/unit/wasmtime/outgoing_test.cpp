@@ -5,12 +5,12 @@
 #include <random>
 #include <set>
 
-#include "options/hosts.h"
 #include "options/options.h"
 #include "sys/text.h"
 #include "wasmtime/lend.h"
 #include "wasmtime/options.h"
 #include "wasmtime/outgoing_call.h"
+#include "wherry/host_patterns.h"
 
 namespace wherry {
 namespace {

@@ -103,27 +103,27 @@ TEST(Shape, IsNotTrusted) {
 
   constexpr std::uint64_t kAll = UINT64_MAX;
   const Shape huge = read_back({1, 1, 1, kAll, kAll, kAll, kAll});
-  const Capacity limited = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, huge, kMachine);
+  const Capacity limited = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, {huge}, kMachine);
   EXPECT_GE(limited.admission.instances, 1);
   EXPECT_EQ(limited.admission.memory.total, 128 * kMiB);
-  const Capacity unlimited = plan_capacity({}, {}, huge, kMachine);
+  const Capacity unlimited = plan_capacity({}, {}, {huge}, kMachine);
   EXPECT_EQ(unlimited.pool.memories / (unlimited.admission.instances + kProbePlaces), huge.resources.memories + 1);
 }
 
 TEST(Capacity, WithoutLimitsFollowsTheMachine) {
-  const Capacity capacity = plan_capacity({}, {}, kHandler, kMachine);
+  const Capacity capacity = plan_capacity({}, {}, {kHandler}, kMachine);
   EXPECT_EQ(capacity.server.threads, 8);
   EXPECT_EQ(capacity.server.connections, 768);
   EXPECT_EQ(capacity.admission.instances, 512);
-  EXPECT_EQ(capacity.admission.requests_per_instance, 1);
+  EXPECT_EQ(capacity.admission.requests_per_instance.at(0), 1);
   EXPECT_EQ(capacity.admission.memory.total, std::nullopt);
   EXPECT_EQ(capacity.pool.memories, 2 * (512 + kProbePlaces));
-  EXPECT_EQ(plan_capacity({}, {}, kHandler, {.scans_pagemap = false}).pool.memory_keep_resident, 0);
+  EXPECT_EQ(plan_capacity({}, {}, {kHandler}, {.scans_pagemap = false}).pool.memory_keep_resident, 0);
 }
 
 TEST(Capacity, ThreadsFollowTheCpuAndPidsLimits) {
   const auto threads = [](std::optional<double> cpus, std::optional<std::uint64_t> pids) {
-    return plan_capacity({}, {.memory_bytes{}, .cpus = cpus, .threads = pids}, kHandler, kMachine).server.threads;
+    return plan_capacity({}, {.memory_bytes{}, .cpus = cpus, .threads = pids}, {kHandler}, kMachine).server.threads;
   };
   EXPECT_EQ(threads(0.1, {}), 1);
   EXPECT_EQ(threads(2.5, {}), 3);
@@ -135,7 +135,7 @@ TEST(Capacity, ThreadsFollowTheCpuAndPidsLimits) {
 
 TEST(Capacity, AllThreadsFitThePidsLimit) {
   for (std::uint64_t pids = 2; pids < 50; ++pids) {
-    const Capacity capacity = plan_capacity({}, {.memory_bytes{}, .cpus{}, .threads = pids}, kHandler, kMachine);
+    const Capacity capacity = plan_capacity({}, {.memory_bytes{}, .cpus{}, .threads = pids}, {kHandler}, kMachine);
     const std::uint32_t workers = capacity.server.threads > 1 ? capacity.server.threads : 0;
     EXPECT_LE(2 + workers + (capacity.has_spare_thread ? capacity.server.blocking_threads : 0), pids);
     EXPECT_EQ(capacity.has_spare_thread, pids > 2);
@@ -146,7 +146,7 @@ TEST(Capacity, AMemoryLimitBoundsThePlacesWhateverTheGuestsSize) {
   const Machine machine{.cpus = 1, .descriptors = 1 << 20, .scans_pagemap = true};
   Shape large = kHandler;
   large.resources.largest_memory_pages = 4096;
-  const Capacity capacity = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, large, machine);
+  const Capacity capacity = plan_capacity({}, {.memory_bytes = 128 * kMiB, .cpus{}, .threads{}}, {large}, machine);
   EXPECT_EQ(capacity.admission.memory.total, 128 * kMiB);
   EXPECT_EQ(capacity.admission.instances, 256);
   EXPECT_EQ(capacity.admission.queue_length, 240);
@@ -155,7 +155,7 @@ TEST(Capacity, AMemoryLimitBoundsThePlacesWhateverTheGuestsSize) {
 
 TEST(Capacity, AlwaysLetsOneInstanceStart) {
   for (const std::uint64_t limit : {std::uint64_t{1}, 4 * kMiB}) {
-    const Capacity capacity = plan_capacity({}, {.memory_bytes = limit, .cpus{}, .threads{}}, kHandler, kMachine);
+    const Capacity capacity = plan_capacity({}, {.memory_bytes = limit, .cpus{}, .threads{}}, {kHandler}, kMachine);
     EXPECT_GE(capacity.admission.instances, 1);
     EXPECT_GE(capacity.server.connections, 1);
   }
@@ -167,7 +167,7 @@ TEST(Capacity, StaysWithinTheKernelsMappings) {
   Options options;
   for (const auto& [wanted, given] : {std::pair{4000U, 4000U}, {16'000U, 6000U}}) {
     options.own.insert_or_assign(std::string(http::kMaxConcurrency.name), wanted);
-    const Capacity capacity = plan_capacity(options, {}, concurrent, kMachine);
+    const Capacity capacity = plan_capacity(options, {}, {concurrent}, kMachine);
     EXPECT_EQ(capacity.admission.instances, given);
     EXPECT_LT((2 * capacity.pool.stacks) + (4 * capacity.admission.instances), 60'000);
   }
@@ -177,11 +177,11 @@ TEST(Capacity, TakesTheOptions) {
   Shape concurrent = kHandler;
   concurrent.outline.concurrent = true;
   Options options;
-  EXPECT_EQ(plan_capacity(options, {}, concurrent, kMachine).admission.requests_per_instance, 128);
+  EXPECT_EQ(plan_capacity(options, {}, {concurrent}, kMachine).admission.requests_per_instance.at(0), 128);
   options.own.emplace(http::kRequestsPerInstance.name, 3U);
   options.own.emplace(http::kMaxConcurrency.name, 5U);
-  const Capacity capacity = plan_capacity(options, {}, concurrent, kMachine);
-  EXPECT_EQ(capacity.admission.requests_per_instance, 3);
+  const Capacity capacity = plan_capacity(options, {}, {concurrent}, kMachine);
+  EXPECT_EQ(capacity.admission.requests_per_instance.at(0), 3);
   EXPECT_EQ(capacity.admission.instances, 5);
   EXPECT_EQ(capacity.pool.stacks, 8 * (5 + kProbePlaces));
 }

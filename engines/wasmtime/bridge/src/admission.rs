@@ -13,7 +13,7 @@ use std::task::Poll;
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use wasmtime::{Engine, ResourceLimiterAsync, Result};
+use wasmtime::{Engine, Result};
 
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq)]
@@ -99,12 +99,22 @@ pub struct Peer {
     octets: [u8; 16],
 }
 
+/// What a request is for.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Claim {
+    /// By its place among the server's.
+    pub handler: u32,
+    /// Zero for a client's request, and otherwise one more than that of the request whose guest calls.
+    pub depth: u32,
+}
+
 /// admission.h describes the functions.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct AdmissionTable {
     object: Object,
-    enter: extern "C" fn(Object, probe: Option<&Peer>, Waker) -> Object,
+    enter: extern "C" fn(Object, Claim, probe: Option<&Peer>, Waker) -> Object,
     admit: extern "C" fn(Object, ticket: Object, &mut Grant) -> Answer,
     resume: extern "C" fn(Object, ticket: Object) -> Answer,
     pause: extern "C" fn(Object, ticket: Object, preempted: bool),
@@ -146,6 +156,7 @@ impl AdmissionTable {
     /// `probe` is the peer of a probe. The limiter is for a guest whose memory is metered.
     pub async fn admit(
         &'static self,
+        claim: Claim,
         probe: Option<IpAddr>,
     ) -> Result<(Arc<Turn>, Admitted, Option<Limiter>), Overloaded> {
         let peer = probe.map(|address| match address {
@@ -153,7 +164,7 @@ impl AdmissionTable {
             IpAddr::V6(address) => Peer { octets: address.octets() },
         });
         let signal = Box::<Signal>::default();
-        let ticket = (self.enter)(self.object, peer.as_ref(), Waker::of(&signal));
+        let ticket = (self.enter)(self.object, claim, peer.as_ref(), Waker::of(&signal));
         let turn = Arc::new(Turn { table: self, ticket, signal, preempted: false.into(), largest_random: 0.into() });
         let mut grant = Grant::default();
         turn.ask(|| (self.admit)(self.object, ticket, &mut grant)).await?;
@@ -286,17 +297,5 @@ impl Limiter {
     /// The guest is about to yield at the end of its time slice.
     pub fn note_preemption(&self) {
         self.0.preempted.store(true, Ordering::Relaxed);
-    }
-}
-
-#[wasmtime_wasi::async_trait]
-impl ResourceLimiterAsync for Limiter {
-    async fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(current, desired - current).await?)
-    }
-
-    async fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        let bytes = (desired - current).saturating_mul(size_of::<usize>());
-        Ok(maximum.is_none_or(|maximum| desired <= maximum) && self.grow(current, bytes).await?)
     }
 }

@@ -3,8 +3,9 @@
 use crate::ffi::{Sink, Slice, Text};
 use crate::files::{FileTable, OpenFile};
 use crate::network::NetworkTable;
-use crate::outgoing::{Client, ClientSpec};
+use crate::outgoing::Client;
 use crate::output::Output;
+use crate::permits::PermitTable;
 use crate::stores::{Stores, StoresSpec};
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::sockets::WasiSocketsCtx;
@@ -50,7 +51,10 @@ pub struct GuestSpec {
     preopens: Slice<Preopen>,
     files: FileTable,
     network: NetworkTable,
-    client: ClientSpec,
+    permits: PermitTable,
+    client: &'static Client,
+    /// In bytes, for each of its memories. Zero is no limit.
+    largest_memory: u64,
     bodies: BodyBuffers,
     stores: StoresSpec,
     start_log: extern "C" fn(level: u8, context: Text, Sink<LogStart>),
@@ -67,7 +71,9 @@ pub struct Guest {
     pub files: FileTable,
     pub network: NetworkTable,
     pub sockets: WasiSocketsCtx,
-    pub client: Client,
+    pub permits: PermitTable,
+    pub client: &'static Client,
+    pub largest_memory: Option<usize>,
     pub bodies: BodyBuffers,
     pub stores: Stores,
     pub start_log: extern "C" fn(level: u8, context: Text, Sink<LogStart>),
@@ -89,8 +95,10 @@ impl Guest {
                 .collect(),
             files: spec.files,
             network: spec.network,
-            sockets: spec.network.sockets(),
-            client: Client::new(spec.network, spec.client),
+            sockets: spec.network.sockets(spec.permits),
+            permits: spec.permits,
+            client: spec.client,
+            largest_memory: Some(spec.largest_memory as usize).filter(|&bytes| bytes != 0),
             bodies: spec.bodies,
             stores: Stores::new(&spec.stores),
             start_log: spec.start_log,

@@ -3,15 +3,16 @@
 use crate::admission::Limiter;
 use crate::guest::Guest;
 use crate::outgoing::Task;
+use crate::permits::Way;
+use crate::server::call_own_server;
 use crate::stores::{Reply, Request, Room, Store, StoreError};
 use crate::telemetry::watch_call;
 use std::sync::Arc;
-use wasmtime::Result;
-use wasmtime::StoreContextMut;
 use wasmtime::component::ResourceTable;
+use wasmtime::{ResourceLimiterAsync, Result, StoreContextMut};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
-use wasmtime_wasi_http::{RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 pub struct Host {
     pub guest: &'static Guest,
@@ -21,7 +22,9 @@ pub struct Host {
     pub table: ResourceTable,
     pub limiter: Option<Limiter>,
     /// The largest request or reply of a store that the limiter has made room for.
-    store_room: usize,
+    pub store_room: usize,
+    /// See `tie`.
+    ties: Option<Arc<()>>,
     /// The guest was called and has not returned.
     pub unfinished: bool,
 }
@@ -29,14 +32,47 @@ pub struct Host {
 impl Host {
     pub fn new(guest: &'static Guest, mut wasi: WasiCtx) -> Self {
         wasi.sockets().clone_from(&guest.sockets);
-        let (http, hooks, table) = (WasiHttpCtx::new(), Hooks(guest), ResourceTable::new());
-        Self { guest, wasi, http, hooks, table, limiter: None, store_room: 0, unfinished: false }
+        let (http, hooks, table) = (WasiHttpCtx::new(), Hooks { guest, depth: 0 }, ResourceTable::new());
+        Self { guest, wasi, http, hooks, table, limiter: None, store_room: 0, ties: None, unfinished: false }
+    }
+
+    /// For what no later request may find, such as a database's session. While a tie lives, the instance is not reused.
+    pub fn tie(&mut self) -> Arc<()> {
+        self.ties.get_or_insert_default().clone()
+    }
+
+    pub fn is_tied(&self) -> bool {
+        self.ties.as_ref().is_some_and(|tie| Arc::strong_count(tie) > 1)
+    }
+
+    pub fn set_depth(&mut self, depth: u32) {
+        self.hooks.depth = depth;
+    }
+
+    async fn may_grow(limiter: Option<&Limiter>, current: usize, bytes: usize) -> Result<bool> {
+        match limiter {
+            Some(limiter) => limiter.grow(current, bytes).await,
+            None => Ok(true),
+        }
     }
 
     /// An error of the outer kind stops the guest.
     pub async fn ask(&mut self, store: &'static Store, request: &Arc<Request>) -> Result<Result<Reply, StoreError>> {
         let room = Room { limiter: self.limiter.as_ref(), granted: &mut self.store_room };
-        self.guest.stores.ask(store, request, room, &self.guest.client).await
+        self.guest.stores.ask(store, request, room, self.guest.client).await
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl ResourceLimiterAsync for Host {
+    async fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        let fits = [maximum, self.guest.largest_memory].into_iter().flatten().all(|most| desired <= most);
+        Ok(fits && Self::may_grow(self.limiter.as_ref(), current, desired - current).await?)
+    }
+
+    async fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        let bytes = (desired - current).saturating_mul(size_of::<usize>());
+        Ok(maximum.is_none_or(|most| desired <= most) && Self::may_grow(self.limiter.as_ref(), current, bytes).await?)
     }
 }
 
@@ -70,7 +106,11 @@ impl WasiHttpView for Host {
     }
 }
 
-struct Hooks(&'static Guest);
+struct Hooks {
+    guest: &'static Guest,
+    /// How many calls within the server lead to the request that it serves.
+    depth: u32,
+}
 
 impl WasiHttpHooks for Hooks {
     fn send_request(
@@ -79,19 +119,26 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _: Task<()>,
     ) -> Task<(http::Response<WasiBody>, Task<()>)> {
-        let client = &self.0.client;
-        Box::new(watch_call(request, move |request| client.send(request, options.unwrap_or_default())))
+        let Self { guest, depth } = *self;
+        let permit = guest.permits.for_call(request.uri());
+        Box::new(watch_call(request, move |request| async move {
+            match permit.way {
+                Way::Network => guest.client.send(request, options.unwrap_or_default()).await,
+                Way::Denied => Err(Error::HttpRequestDenied),
+                Way::OwnRoutes | Way::Handler => Box::pin(call_own_server(request, permit, depth + 1)).await,
+            }
+        }))
     }
 
     fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {
-        self.0.bodies.p2_chunks
+        self.guest.bodies.p2_chunks
     }
 
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
-        self.0.bodies.p2_chunk_size
+        self.guest.bodies.p2_chunk_size
     }
 
     fn p3_outgoing_body_chunk_size(&mut self) -> usize {
-        self.0.bodies.p3_chunk_size
+        self.guest.bodies.p3_chunk_size
     }
 }

@@ -8,6 +8,7 @@ mod bulk;
 mod command;
 mod compose;
 mod engine;
+mod extension;
 mod ffi;
 mod files;
 mod guest;
@@ -18,8 +19,10 @@ mod linked;
 mod network;
 mod outgoing;
 mod output;
+mod permits;
 mod pool;
 mod server;
+mod spin;
 mod stores;
 mod telemetry;
 

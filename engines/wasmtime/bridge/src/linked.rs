@@ -1,16 +1,19 @@
 //! A component linked with the host's interfaces, and the export to call.
 
+use crate::extension::Extension;
 use crate::ffi::{Slice, Status, Text, status};
 use crate::guest::{Guest, GuestSpec};
 use crate::host::Host;
 use crate::interfaces::Interface;
-use std::sync::{Arc, OnceLock, RwLock, RwLockReadGuard};
+use crate::pool::SharedEngine;
+use std::sync::{Arc, RwLock, RwLockReadGuard};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
-use wasmtime::{Engine, Module, Result, format_err};
+use wasmtime::{Engine, Result, format_err};
 use wasmtime_wasi_http::handler::ProxyPre;
 use wasmtime_wasi_http::{p2, p3};
 
 #[repr(u8)]
+#[derive(Clone, Copy)]
 #[expect(dead_code, reason = "C++ makes these")]
 pub enum EntryKind {
     Function,
@@ -31,41 +34,47 @@ pub enum Entry {
     Handler(ProxyPre<Host>),
 }
 
-impl EntrySpec {
-    fn find(&self, linked: InstancePre<Host>) -> Result<Entry> {
+/// How each compile of a component is linked.
+struct Recipe {
+    interfaces: Vec<Interface>,
+    extensions: Vec<&'static Extension>,
+    kind: EntryKind,
+    interface: String,
+    function: String,
+}
+
+impl Recipe {
+    fn link(&self, component: &Component) -> Result<Arc<Code>> {
+        let mut linker = Linker::new(component.engine());
+        linker.allow_shadowing(true);
+        self.interfaces.iter().try_for_each(|interface| interface.add_to(&mut linker))?;
+        self.extensions.iter().try_for_each(|extension| extension.add_to(&mut linker))?;
+        let entry = self.find_entry(linker.instantiate_pre(component)?)?;
+        Ok(Arc::new(Code { entry, engine: SharedEngine::of(component.engine()) }))
+    }
+
+    fn find_entry(&self, linked: InstancePre<Host>) -> Result<Entry> {
         Ok(match self.kind {
             EntryKind::Handler02 => Entry::Handler(ProxyPre::P2(p2::bindings::ProxyPre::new(linked)?)),
             EntryKind::Handler03 => Entry::Handler(ProxyPre::P3(p3::bindings::ServicePre::new(linked)?)),
             EntryKind::Function => {
-                let interface = linked.component().get_export_index(None, &*self.interface.text());
-                let function = linked.component().get_export_index(interface.as_ref(), &*self.name.text());
+                let interface = linked.component().get_export_index(None, &*self.interface);
+                let function = linked.component().get_export_index(interface.as_ref(), &*self.function);
                 Entry::Function(linked, function.ok_or_else(|| format_err!("the function is missing"))?)
             }
         })
     }
 }
 
-/// One compile of the component, in an engine of its own. Its instances keep it alive.
+/// One compile of the component. Its instances keep it alive.
 pub struct Code {
     pub entry: Entry,
-    /// See pool.rs.
-    pub empty_memory: OnceLock<Module>,
+    engine: Arc<SharedEngine>,
 }
 
 impl Code {
-    fn link(component: &Component, interfaces: &[Interface], entry: &EntrySpec) -> Result<Arc<Self>> {
-        let mut linker = Linker::new(component.engine());
-        linker.allow_shadowing(true);
-        interfaces.iter().try_for_each(|interface| interface.add_to(&mut linker))?;
-        Ok(Arc::new(Self { entry: entry.find(linker.instantiate_pre(component)?)?, empty_memory: OnceLock::new() }))
-    }
-
     pub fn engine(&self) -> &Engine {
-        match &self.entry {
-            Entry::Function(function, _) => function.engine(),
-            Entry::Handler(ProxyPre::P2(handler)) => handler.engine(),
-            Entry::Handler(ProxyPre::P3(handler)) => handler.engine(),
-        }
+        &self.engine.engine
     }
 }
 
@@ -73,12 +82,13 @@ impl Code {
 pub struct LinkedComponent {
     /// New instances get the last. Those before it have been replaced.
     codes: RwLock<Vec<Arc<Code>>>,
+    recipe: Recipe,
     pub guest: &'static Guest,
 }
 
 impl LinkedComponent {
     /// The oldest is first.
-    pub fn codes(&self) -> RwLockReadGuard<'_, Vec<Arc<Code>>> {
+    fn codes(&self) -> RwLockReadGuard<'_, Vec<Arc<Code>>> {
         self.codes.read().expect("a panic aborts")
     }
 
@@ -92,33 +102,37 @@ impl LinkedComponent {
 pub extern "C" fn wherry_link(
     component: &Component,
     interfaces: Slice<Interface>,
+    extensions: Slice<&'static Extension>,
     entry: &EntrySpec,
     guest: &GuestSpec,
     linked: &mut Option<&'static LinkedComponent>,
 ) -> Status {
     status(|| {
-        let codes = RwLock::new(vec![Code::link(component, interfaces.items(), entry)?]);
-        *linked = Some(Box::leak(Box::new(LinkedComponent { codes, guest: Guest::leak(guest) })));
+        let recipe = Recipe {
+            interfaces: interfaces.items().to_vec(),
+            extensions: extensions.items().to_vec(),
+            kind: entry.kind,
+            interface: entry.interface.text().into(),
+            function: entry.name.text().into(),
+        };
+        let codes = RwLock::new(vec![recipe.link(component)?]);
+        *linked = Some(Box::leak(Box::new(LinkedComponent { codes, recipe, guest: Guest::leak(guest) })));
         Ok(())
     })
 }
 
 /// From now on, new instances are of `component`. Any thread may call it.
 #[unsafe(no_mangle)]
-pub extern "C" fn wherry_replace_code(
-    linked: &LinkedComponent,
-    component: &Component,
-    interfaces: Slice<Interface>,
-    entry: &EntrySpec,
-) -> Status {
+pub extern "C" fn wherry_replace_code(linked: &LinkedComponent, component: &Component) -> Status {
     status(|| {
-        let code = Code::link(component, interfaces.items(), entry)?;
+        let code = linked.recipe.link(component)?;
         linked.codes.write().expect("a panic aborts").push(code);
         Ok(())
     })
 }
 
-/// Frees the code that was replaced, with its engine and pool, unless it still has instances. Tells whether it is gone.
+/// Frees the code that was replaced unless it still has instances, and with an engine's last code its pool. Tells whether
+/// it is gone.
 #[unsafe(no_mangle)]
 pub extern "C" fn wherry_release_replaced_code(linked: &LinkedComponent) -> bool {
     let is_unused = matches!(&linked.codes()[..], [replaced, _, ..] if Arc::strong_count(replaced) == 1);

@@ -1,6 +1,7 @@
 //! The table of NetworkPolicy, which resolves a guest's names and says where it may connect.
 
 use crate::ffi::{Object, Sink, Text};
+use crate::permits::{PermitTable, SocketUse};
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
@@ -68,12 +69,17 @@ impl NetworkTable {
         (self.may_connect)(self.object, name.into(), to.ip().into(), to.port())
     }
 
-    pub fn sockets(self) -> WasiSocketsCtx {
+    pub fn sockets(self, permits: PermitTable) -> WasiSocketsCtx {
         let mut builder = WasiCtx::builder();
         builder.allow_tcp(self.enabled).allow_udp(self.enabled).allow_ip_name_lookup(!self.restricted);
         builder.socket_addr_check(move |address, purpose| {
-            let outgoing = matches!(purpose, SocketAddrUse::TcpConnect | SocketAddrUse::UdpSend);
-            Box::pin(ready(!outgoing || self.may_connect("", address)))
+            let may_reach = |purpose| permits.allows_socket(purpose, address) && self.may_connect("", address);
+            Box::pin(ready(match purpose {
+                SocketAddrUse::TcpConnect => may_reach(SocketUse::TcpConnect),
+                SocketAddrUse::UdpSend => may_reach(SocketUse::UdpSend),
+                SocketAddrUse::TcpListen => permits.allows_socket(SocketUse::TcpListen, address),
+                _ => true,
+            }))
         });
         std::mem::take(builder.build().sockets())
     }

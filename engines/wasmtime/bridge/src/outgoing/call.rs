@@ -1,6 +1,7 @@
 //! The table of OutgoingCall, which decides how one request travels, and the request's head as that route needs it.
 
 use crate::ffi::{Object, Text};
+use crate::permits::host_and_port;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, TE};
 use http::request::Parts;
@@ -92,8 +93,7 @@ impl Call {
         head.uri = normal_url(&head.uri).ok_or(Error::HttpRequestUriInvalid)?;
         head.headers.remove(HOST);
         let secure = head.uri.scheme() == Some(&Scheme::HTTPS);
-        let host = head.uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = head.uri.port_u16().unwrap_or(if secure { 443 } else { 80 });
+        let (host, port) = host_and_port(&head.uri);
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().into();
         let spec = CallSpec {
             secure,

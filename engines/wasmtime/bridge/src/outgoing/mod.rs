@@ -55,12 +55,14 @@ pub struct Client {
     pool: ConnectionPool,
 }
 
-impl Client {
-    pub fn new(network: NetworkTable, spec: ClientSpec) -> Self {
-        let (dialler, pool) = (Dialler::new(network, spec.tls), ConnectionPool::new(spec.pool, spec.buffers));
-        Self { timeouts: spec.timeouts, calls: spec.calls, dialler, pool }
-    }
+/// All of a container's components share it, until the process ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_new_client(network: &NetworkTable, spec: &ClientSpec) -> &'static Client {
+    let (dialler, pool) = (Dialler::new(*network, spec.tls), ConnectionPool::new(spec.pool, spec.buffers));
+    Box::leak(Box::new(Client { timeouts: spec.timeouts, calls: spec.calls, dialler, pool }))
+}
 
+impl Client {
     /// Returns the response, and a task that must run until the request's body has left.
     pub async fn send(
         &'static self,

@@ -12,13 +12,13 @@ use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto::Builder;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::net::IpAddr;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::task::{Poll, ready};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
 
-pub async fn serve(server: &'static Server, stream: TcpStream, peer: IpAddr) {
+pub async fn serve(server: &'static Server, stream: TcpStream, peer: SocketAddr) {
     let (settings, activity) = (&server.spec.settings, Activity::new(&server.spec.clocks));
     let service = hyper::service::service_fn(|request: Request<Incoming>| {
         let http1 = request.version() < Version::HTTP_2;

@@ -2,21 +2,23 @@
 
 use super::activity::{Activity, ConnectionEvent, InFlight};
 use super::download::{Delivery, Download};
+use super::routing::{FROM_CLIENT, Routed};
 use super::state::{Failure, Phase, RequestHead, Server, Trouble};
 use super::stream::Stream;
 use super::upload;
-use crate::admission::{Overloaded, Shortage, Turn};
+use crate::admission::{Claim, Overloaded, Shortage, Turn};
+use crate::permits::Permit;
 use crate::telemetry::{Mishap, Watch, Witness};
+use bytes::Bytes;
 use futures::channel::oneshot;
 use http::header::{CONNECTION, CONTENT_TYPE, HOST, RETRY_AFTER};
 use http::uri::{Authority, Scheme};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
-use std::net::IpAddr;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout_at};
 use wasmtime::{Result, WasmBacktrace, format_err};
@@ -30,24 +32,21 @@ const QUICK: Duration = Duration::from_micros(200);
 pub async fn respond(
     server: &'static Server,
     mut request: Request<Incoming>,
-    peer: IpAddr,
+    client: SocketAddr,
     flight: InFlight,
 ) -> Response<Download> {
-    let id = server.next_request.fetch_add(1, Ordering::Relaxed);
-    let watch = Watch::begin(&mut request, id, peer);
+    let id = server.next_request_id();
+    let watch = Watch::begin(&mut request, id, client.ip());
     let (is_head, http1) = (request.method() == Method::HEAD, request.version() < Version::HTTP_2);
-    let probe = (server.spec.is_probe)(&RequestHead::of(&request)).then_some(peer);
+    let is_probe = (server.spec.is_probe)(&RequestHead::of(&request));
     let stream = Stream::current();
     let uploader = (http1 && !request.body().is_end_stream()).then_some(&**flight.activity());
     let (request, invitation) = upload::receive(server, request, &flight, stream.as_deref());
 
-    let (method, uri) = (request.method().clone(), request.uri().clone());
-    let label = Label { server, id, method, uri, witness: watch.witness() };
+    let label = Label::of(server, id, &request, &watch);
     let (delivered, delivery) = oneshot::channel();
-    let (mut response, turn) = match call_guest(label, request, probe, uploader, delivery).await {
-        Ok((response, turn)) => (response, Some(turn)),
-        Err(status) => (refusal(status), None),
-    };
+    let arrival = Arrival { client, permit: FROM_CLIENT, depth: 0, is_probe, uploader };
+    let (mut response, turn) = dispatch(label, request, arrival, delivery).await;
 
     uploader.inspect(|connection| connection.note(ConnectionEvent::UploadAnswered));
     // Nobody can tell whether a client that was never asked for its body will still send it.
@@ -60,20 +59,49 @@ pub async fn respond(
     Download::of(watch.answer(response), is_head, delivery, flight, stream)
 }
 
-/// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread.
-/// `uploader` is the connection of a body of HTTP/1. `delivery` ends with the response's body.
-async fn call_guest(
+/// How a request came.
+pub struct Arrival<'a> {
+    pub client: SocketAddr,
+    pub permit: Permit,
+    /// As in `Claim`.
+    pub depth: u32,
+    pub is_probe: bool,
+    /// The connection of a body of HTTP/1.
+    pub uploader: Option<&'a Activity>,
+}
+
+/// Has the router or a guest answer. `delivery` ends with the response's body, and the turn must last as long.
+pub async fn dispatch(
     label: Label,
     mut request: Request<WasiBody>,
-    probe: Option<IpAddr>,
-    uploader: Option<&Activity>,
+    arrival: Arrival<'_>,
+    delivery: oneshot::Receiver<()>,
+) -> (Response<WasiBody>, Option<Arc<Turn>>) {
+    let Some(uri) = absolute_uri(&request) else { return (refusal(StatusCode::BAD_REQUEST), None) };
+    *request.uri_mut() = uri;
+    let handler = match label.server.spec.router.route(&mut request, arrival.client, arrival.permit) {
+        Routed::Handler(handler) => handler,
+        Routed::Answer(response) => return (response, None),
+    };
+    match call_guest(label, request, handler, arrival, delivery).await {
+        Ok((response, turn)) => (response, Some(turn)),
+        Err(status) => (refusal(status), None),
+    }
+}
+
+/// The guest runs in this future until it responds, so a request that needs no waiting never changes task or thread.
+async fn call_guest(
+    label: Label,
+    request: Request<WasiBody>,
+    handler: u32,
+    Arrival { client, depth, is_probe, uploader, .. }: Arrival<'_>,
     delivery: oneshot::Receiver<()>,
 ) -> Result<(Response<WasiBody>, Arc<Turn>), StatusCode> {
     let server = label.server;
-    *request.uri_mut() = absolute_uri(&request).ok_or(StatusCode::BAD_REQUEST)?;
     let arrived = Instant::now();
     let deadline = arrived + server.spec.settings.request_timeout.get();
-    let lease = timeout_at(deadline, server.instances.lease(label.id, probe)).await.map_err(|_| label.time_out())?;
+    let leasing = server.instances.lease(label.id, Claim { handler, depth }, is_probe.then(|| client.ip()));
+    let lease = timeout_at(deadline, leasing).await.map_err(|_| label.time_out())?;
     let lease = lease.map_err(|overloaded| label.shed(&overloaded))?;
     let turn = lease.turn.clone();
     uploader.inspect(|connection| connection.note(ConnectionEvent::UploadAdmitted));
@@ -187,8 +215,12 @@ fn absolute_uri(request: &Request<WasiBody>) -> Option<Uri> {
     Uri::from_parts(parts).ok()
 }
 
+pub fn full_body(bytes: Bytes) -> WasiBody {
+    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
+}
+
 fn refusal(status: StatusCode) -> Response<WasiBody> {
-    let mut response = Response::new(Full::from(format!("{status}\n")).map_err(|never| match never {}).boxed_unsync());
+    let mut response = Response::new(full_body(format!("{status}\n").into()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     if status == StatusCode::SERVICE_UNAVAILABLE {
@@ -197,12 +229,19 @@ fn refusal(status: StatusCode) -> Response<WasiBody> {
     response
 }
 
-struct Label {
+/// What the log says of a request.
+pub struct Label {
     server: &'static Server,
     id: u64,
     method: Method,
     uri: Uri,
     witness: Witness,
+}
+
+impl Label {
+    pub fn of(server: &'static Server, id: u64, request: &Request<WasiBody>, watch: &Watch) -> Self {
+        Self { server, id, method: request.method().clone(), uri: request.uri().clone(), witness: watch.witness() }
+    }
 }
 
 /// Each of these tells the log what became of the request, and returns the status for its client.

@@ -4,7 +4,7 @@
 //! is the way to stop one.
 
 use super::ticker::Ticker;
-use crate::admission::{Account, AdmissionTable, Admitted, Limiter, Overloaded, Signal, Turn};
+use crate::admission::{Account, AdmissionTable, Admitted, Claim, Limiter, Overloaded, Signal, Turn};
 use crate::ffi::Object;
 use crate::host::{Host, bound_copies};
 use crate::linked::{Code, Entry, LinkedComponent};
@@ -30,6 +30,17 @@ struct Instance {
 }
 
 impl Instance {
+    fn new(code: Arc<Code>, host: Host, account: Account) -> Box<Self> {
+        let mut store = Store::new(code.engine(), host);
+        store.epoch_deadline_callback(|store| {
+            store.data().limiter.iter().for_each(Limiter::note_preemption);
+            bound_copies(store);
+            // Tokio's own yield lets the thread look at its sockets before it comes back.
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        Box::new(Self { store, proxy: None, code, account })
+    }
+
     fn offer_for_reuse(self: Box<Self>) {
         let offer = self.account.offer();
         let instance = Object(Box::into_raw(self).cast());
@@ -45,51 +56,42 @@ impl Instance {
 }
 
 pub struct Lease {
+    handler: &'static LinkedComponent,
     instance: Box<Instance>,
     pub turn: Arc<Turn>,
 }
 
 pub struct Instances {
-    linked: &'static LinkedComponent,
+    handlers: Vec<&'static LinkedComponent>,
     admission: &'static AdmissionTable,
     sweeper: Signal,
     ticker: Ticker,
 }
 
 impl Instances {
-    pub fn new(linked: &'static LinkedComponent, admission: &'static AdmissionTable, ticker: Ticker) -> Self {
-        Self { linked, admission, sweeper: Signal::default(), ticker }
+    pub fn new(handlers: Vec<&'static LinkedComponent>, admission: &'static AdmissionTable, ticker: Ticker) -> Self {
+        Self { handlers, admission, sweeper: Signal::default(), ticker }
     }
 
     /// `probe` is the peer of a request that is kubelet's probe.
-    pub async fn lease(&self, request_id: u64, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
-        let (turn, admitted, limiter) = self.admission.admit(probe).await?;
-        let mut wasi = self.linked.guest.request_wasi(request_id, turn.largest_random());
+    pub async fn lease(&self, request_id: u64, claim: Claim, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
+        let handler = self.handlers[claim.handler as usize];
+        let (turn, admitted, limiter) = self.admission.admit(claim, probe).await?;
+        let mut wasi = handler.guest.request_wasi(request_id, turn.largest_random());
         let mut instance = match admitted {
-            Admitted::Fresh(account) => self.create(Host::new(self.linked.guest, wasi), account),
+            Admitted::Fresh(account) => Instance::new(handler.latest_code(), Host::new(handler.guest, wasi), account),
             Admitted::Idle(instance) => {
                 let mut instance = Instance::take_back(instance);
                 std::mem::swap(instance.store.data_mut().wasi.cli(), wasi.cli());
                 instance
             }
         };
-        if limiter.is_some() {
+        if limiter.is_some() || handler.guest.largest_memory.is_some() {
             instance.store.data_mut().limiter = limiter;
-            instance.store.limiter_async(|host| host.limiter.as_mut().expect("a guest runs only during a turn"));
+            instance.store.limiter_async(|host| host);
         }
-        Ok(Lease { instance, turn })
-    }
-
-    fn create(&self, host: Host, account: Account) -> Box<Instance> {
-        let code = self.linked.latest_code();
-        let mut store = Store::new(code.engine(), host);
-        store.epoch_deadline_callback(|store| {
-            store.data().limiter.iter().for_each(Limiter::note_preemption);
-            bound_copies(store);
-            // Tokio's own yield lets the thread look at its sockets before it comes back.
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-        });
-        Box::new(Instance { store, proxy: None, code, account })
+        instance.store.data_mut().set_depth(claim.depth);
+        Ok(Lease { handler, instance, turn })
     }
 
     /// Runs the guest until it has nothing left to do for this request, which may be long after it responded. If the
@@ -99,7 +101,7 @@ impl Instances {
         let code = lease.instance.code.clone();
         lease.turn.run(code.engine(), pin!(self.handle(&mut lease.instance, request, responder))).await?;
         lease.instance.store.data_mut().limiter = None;
-        if Arc::ptr_eq(&code, &self.linked.latest_code()) {
+        if Arc::ptr_eq(&code, &lease.handler.latest_code()) && !lease.instance.store.data().is_tied() {
             lease.instance.offer_for_reuse();
         }
         Ok(())

@@ -109,5 +109,6 @@ impl Pressure {
 }
 
 fn start(server: &'static Server, stream: TcpStream, peer: SocketAddr, permit: SemaphorePermit<'static>) {
-    tokio::spawn(connection::serve(server, stream, peer.ip().to_canonical()).map(|()| drop(permit)));
+    let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+    tokio::spawn(connection::serve(server, stream, peer).map(|()| drop(permit)));
 }

@@ -1,18 +1,20 @@
 //! The HTTP server. A request goes from `listener` to `connection` to `exchange`, which takes a guest from `instances`.
 
 mod activity;
+mod chaining;
 mod connection;
 mod download;
 mod exchange;
 mod instances;
 mod listener;
+mod routing;
 mod socket;
 mod state;
 mod stream;
 mod ticker;
 mod upload;
 
-use crate::ffi::{Status, status};
+use crate::ffi::{Slice, Status, status};
 use crate::linked::LinkedComponent;
 use instances::Instances;
 use state::{Phase, Server, ServerSpec};
@@ -22,11 +24,13 @@ use ticker::Ticker;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
 
-/// Takes over `socket`, which listens and does not block, and serves a handler on it. Once `termination` is readable,
+pub use chaining::call_own_server;
+
+/// Takes over `socket`, which listens and does not block, and serves the handlers on it. Once `termination` is readable,
 /// it finishes the requests in flight and returns.
 #[unsafe(no_mangle)]
 pub extern "C" fn wherry_serve(
-    linked: &'static LinkedComponent,
+    handlers: Slice<&'static LinkedComponent>,
     spec: &ServerSpec,
     socket: RawFd,
     termination: RawFd,
@@ -43,16 +47,17 @@ pub extern "C" fn wherry_serve(
         builder.event_interval(255).global_queue_interval(61);
         // Dropping the runtime would wait for lookups in progress.
         let runtime = Box::leak(Box::new(builder.enable_all().build()?));
-        let ticker = Ticker::start(linked, settings.time_slice.get(), &spec.admission, &spec.change_over)?;
+        let ticker = Ticker::start(settings.time_slice.get(), &spec.admission, &spec.change_over)?;
         let server = &*Box::leak(Box::new(Server {
             spec,
-            instances: Instances::new(linked, &spec.admission, ticker),
+            instances: Instances::new(handlers.items().to_vec(), &spec.admission, ticker),
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));
+        _ = chaining::SERVER.set(server);
         runtime.spawn(server.instances.sweep());
         crate::output::buffer(runtime, spec.output, spec.errors);
         let serving = listener::run(server, socket, termination);
-        runtime.block_on(runtime.spawn(crate::telemetry::export_during(&linked.guest.client, serving)))?
+        runtime.block_on(runtime.spawn(crate::telemetry::export_during(spec.client, serving)))?
     })
 }

@@ -2,13 +2,15 @@
 
 use super::activity::ClockTable;
 use super::instances::Instances;
+use super::routing::RouterTable;
 use super::ticker::ChangeOverTable;
 use crate::admission::AdmissionTable;
 use crate::ffi::{Milliseconds, Object, Text};
+use crate::outgoing::Client;
 use crate::output::OutputTable;
 use http::{HeaderMap, Request};
 use hyper::body::{Body, Incoming};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::watch;
 
 #[repr(C)]
@@ -33,6 +35,8 @@ pub struct ServerSettings {
     /// How long a guest may go on once its response has ended.
     pub afterwork: Milliseconds,
     pub time_slice: Milliseconds,
+    /// How many calls within the server may follow from one another.
+    pub deepest_chain: u32,
 }
 
 #[repr(C)]
@@ -112,6 +116,9 @@ pub enum Phase {
 #[derive(Clone, Copy)]
 pub struct ServerSpec {
     pub settings: ServerSettings,
+    pub router: RouterTable,
+    /// For spans.
+    pub client: &'static Client,
     pub admission: AdmissionTable,
     pub change_over: ChangeOverTable,
     pub clocks: ClockTable,
@@ -126,4 +133,10 @@ pub struct Server {
     pub instances: Instances,
     pub phase: watch::Sender<Phase>,
     pub next_request: AtomicU64,
+}
+
+impl Server {
+    pub fn next_request_id(&self) -> u64 {
+        self.next_request.fetch_add(1, Ordering::Relaxed)
+    }
 }

@@ -4,7 +4,7 @@
 
 use crate::admission::AdmissionTable;
 use crate::ffi::{Milliseconds, Object};
-use crate::linked::LinkedComponent;
+use crate::pool::engines;
 use std::io;
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -24,7 +24,6 @@ pub struct Ticker(Thread);
 
 impl Ticker {
     pub fn start(
-        linked: &'static LinkedComponent,
         slice: Duration,
         admission: &'static AdmissionTable,
         change: &'static ChangeOverTable,
@@ -41,7 +40,7 @@ impl Ticker {
                     thread::park();
                 }
                 thread::sleep(slice.min(admission.tick()));
-                linked.codes().iter().for_each(|code| code.engine().increment_epoch());
+                engines().iter().for_each(|shared| shared.engine.increment_epoch());
             }
         });
         Ok(Self(ticking?.thread().clone()))

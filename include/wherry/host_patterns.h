@@ -9,9 +9,11 @@
 
 namespace wherry {
 
+// Throws Code::InvalidArgument if it is none.
 HostPattern parse_host_pattern(std::string_view value);
 
 std::optional<IpAddress> parse_address(const std::string& address);
+std::string address_text(const IpAddress& address);
 
 // Lower-case and without a final dot, or unset if it cannot be a host's name.
 std::optional<std::string> normal_host_name(std::string_view name);

@@ -1,0 +1,3 @@
+//! What only the Spin shim calls.
+
+mod wrap;
