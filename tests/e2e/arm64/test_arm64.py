@@ -58,7 +58,7 @@ def machine(packaged, tmp_path_factory):
 
 def test_the_programs_are_static_and_fit_pages_of_64_kib(packaged, tmp_path):
     shutil.unpack_archive(packaged.tarball, tmp_path)
-    for name in "wherry", "containerd-shim-wasmtime-v1":
+    for name in "wherry", "containerd-shim-wasmtime-v1", "containerd-shim-spin-v2":
         headers = subprocess.check_output(["readelf", "-W", "-hl", tmp_path / "bin" / name], text=True)
         assert "AArch64" in headers and "INTERP" not in headers
         assert set(re.findall(r"^ *LOAD .* (\w+)$", headers, re.MULTILINE)) == {"0x10000"}
@@ -67,7 +67,8 @@ def test_the_programs_are_static_and_fit_pages_of_64_kib(packaged, tmp_path):
 def test_each_package_names_its_architecture(packaged):
     assert subprocess.check_output(["dpkg-deb", "--field", packaged.deb, "Architecture"], text=True) == "arm64\n"
     assert subprocess.check_output(["rpm", "-qp", "--queryformat", "%{ARCH}", packaged.rpm], text=True) == "aarch64"
-    assert set(re.findall(r"arch: (\w+)", packaged.shim_resource.read_text())) == {"amd64", "arm64"}
+    for resource in packaged.shim_resource, packaged.spin_resource:
+        assert set(re.findall(r"arch: (\w+)", resource.read_text())) == {"amd64", "arm64"}
 
 
 @pytest.mark.parametrize(("architecture", "machine_name"), [("amd64", "X86-64"), ("arm64", "AArch64")])

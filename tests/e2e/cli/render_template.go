@@ -12,7 +12,11 @@ func main() {
 	var node struct{ ExtraRuntimes map[string]runtime }
 	node.ExtraRuntimes = map[string]runtime{}
 	for _, engine := range os.Args[3:] {
-		node.ExtraRuntimes[engine] = runtime{"io.containerd." + engine + ".v1", "/usr/bin/containerd-shim-" + engine + "-v1"}
+		version := "v1"
+		if engine == "spin" {
+			version = "v2"
+		}
+		node.ExtraRuntimes[engine] = runtime{"io.containerd." + engine + "." + version, "/usr/bin/containerd-shim-" + engine + "-" + version}
 	}
 	page := template.Must(template.New("page").Parse(os.Args[2]))
 	template.Must(page.New("base").Parse(os.Args[1]))

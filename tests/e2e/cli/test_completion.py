@@ -40,6 +40,7 @@ def test_a_shell_offers_commands_flags_choices_and_files(shell, tmp_path):
         "wherry cache prune --k": {"--keep"},
         "wherry pack app.wasm --fo": {"--format"},
         "wherry pack --format ": {"wasm", "artifact", "rootfs"},
+        "wherry cache warm --engine s": {"spin"},
         "wherry pack -o ": FILES,
         "wherry inspect --json ": FILES,
         "wherry completion ": {"bash", "zsh", "fish"},

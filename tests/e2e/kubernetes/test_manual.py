@@ -93,7 +93,7 @@ def test_the_manual(operator, cluster, app):
 
     operator.follow("Install on one node")
     assert "io.containerd.wasmtime.v1" in config.read_text()
-    operator.run("wherry uninstall; rm /usr/local/bin/wherry /usr/local/bin/containerd-shim-wasm*")
+    operator.run("wherry uninstall; rm /usr/local/bin/wherry /usr/local/bin/containerd-shim-{wasm,spin}*")
 
     operator.follow("Install on every node")
     assert operator.restarts == 2

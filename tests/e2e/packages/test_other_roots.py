@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 
-from support import components
+from support import components, spin
 from support.clean_root import CleanRoot
 from support.collector import Collector, over_http
 from support.deps import need, runtime_name
@@ -19,7 +19,7 @@ from support.packages import packages
 from support.resolver import Resolver
 from support.wait import PATIENCE, wait_for
 
-STATIC = ["bin/containerd-shim-wasmtime-v1", "bin/wherry"]
+STATIC = ["bin/containerd-shim-wasmtime-v1", "bin/containerd-shim-spin-v2", "bin/wherry"]
 NAME_SERVER = "127.0.0.77"
 
 
@@ -74,6 +74,12 @@ def test_a_guest_a_service_and_the_doctor_run(root, questions):
     with root.host.network(), direct.open("http://127.0.0.1:8080/resolve?backend.test", timeout=PATIENCE) as answer:
         assert answer.read() == b"127.0.0.1"
     assert b"\7backend\4test\0\0\1\0\1" in questions
+
+
+@pytest.mark.parametrize("root", ["no C library"], indirect=True)
+def test_a_spin_app_runs(root):
+    root.start_containerd()
+    assert root.serve_spin_app(runtime_name("spin")).get().text == spin.HELLO
 
 
 @pytest.mark.parametrize("root", ["no C library"], indirect=True)

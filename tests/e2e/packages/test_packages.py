@@ -9,6 +9,7 @@ import tarfile
 
 import pytest
 
+from support import spin
 from support.clean_root import CleanRoot
 from support.containerd import CONFIG
 from support.deps import BIN, ROOT, built_engines, runtime_name
@@ -73,6 +74,7 @@ def test_tarball_holds_the_programs_completions_and_licences():
         licences = tarball.extractfile("share/doc/wherry/third-party-licences").read().decode(errors="replace")
     assert members.keys() >= {
         *(f"bin/containerd-shim-{engine}-v1" for engine in packaged_engines()),
+        "bin/containerd-shim-spin-v2",
         "bin/wherry",
         "bin/oci-tar-builder",
         "share/bash-completion/completions/wherry",
@@ -83,6 +85,7 @@ def test_tarball_holds_the_programs_completions_and_licences():
     assert all(each.uid == 0 and (each.issym() or not each.mode & 0o6022) for each in members.values())
     named = {name.lower() for name in re.findall(r"^======== (\S+)", licences, re.MULTILINE)}
     assert named >= {"glibc", "curl", "dbus", "libseccomp", "protobuf", "libarchive", *packaged_engines()}
+    assert named >= {"redis", "tokio-postgres", "wit-component", "wasi-preview1-component-adapter-provider"}
 
 
 def test_the_rpm_installs_the_tarballs_files_and_leaves_none(tmp_path):
@@ -107,21 +110,23 @@ def test_the_packages_ask_for_no_more_than_glibc_2_34():
     assert re.findall(r"libc6? \(?>= ([\d.]+)", deb + rpm) == expected
 
 
-def test_runtime_class_manager_finds_the_shim_in_an_archive_of_the_stated_checksum(root):
-    resource = packages().shim_resource.read_text()
-    (checksum,) = re.findall(
-        rf'location: "DOWNLOADS/{re.escape(packages().shim_archive.name)}", sha256: "(\w+)"', resource
-    )
-    assert hashlib.sha256(packages().shim_archive.read_bytes()).hexdigest() == checksum
+def unpack_as_runtime_class_manager(root, resource, archive):
+    """It copies one file to the node, names the handler after it, and gives its path as the runtime."""
+    text = resource.read_text()
+    (checksum,) = re.findall(rf'location: "DOWNLOADS/{re.escape(archive.name)}", sha256: "(\w+)"', text)
+    assert hashlib.sha256(archive.read_bytes()).hexdigest() == checksum
+    name = re.search(r"^metadata:\n  name: (.*)", text, re.MULTILINE)[1]
+    assert f"handler: {name}\n" in text
+    subprocess.run(["tar", "-C", root.given, "-xzf", archive, f"containerd-shim-{name}"], check=True)
+    return f"/given/containerd-shim-{name}"
 
-    # It copies this one file to the node, and names its path as the runtime.
-    shim = "containerd-shim-" + re.search(r"^metadata:\n  name: (.*)", resource, re.MULTILINE)[1]
-    subprocess.run(["tar", "-C", root.given, "-xzf", packages().shim_archive, shim], check=True)
+
+def test_runtime_class_manager_finds_each_shim_in_an_archive_of_the_stated_checksum(root):
     shutil.copy(BIN / "wherry", root.given)
-    assert (
-        root.run("ctr", "run", "--rm", "--runtime", f"/given/{shim}", root.start_containerd(), "app").stdout
-        == "hello\n"
-    )
+    shim = unpack_as_runtime_class_manager(root, packages().shim_resource, packages().shim_archive)
+    assert root.run("ctr", "run", "--rm", "--runtime", shim, root.start_containerd(), "app").stdout == "hello\n"
+    shim = unpack_as_runtime_class_manager(root, packages().spin_resource, packages().spin_archive)
+    assert root.serve_spin_app(shim).get().text == spin.HELLO
 
 
 def test_the_checksums_cover_every_package():

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from support import spin
 from support.containerd import ADDRESS
 from support.deps import need
 from support.guests import guest
@@ -66,3 +67,14 @@ class CleanRoot:
         self.run("wherry", "pack", f"/given/{wasm.name}", "-t", image, "-o", f"/tmp/{wasm.stem}.tar")
         self.run("ctr", "images", "import", f"/tmp/{wasm.stem}.tar")
         return image
+
+    def serve_spin_app(self, runtime: str) -> spin.Client:
+        """Runs the Rust app, which the installed `wherry` packs, on the host's port 80."""
+        image = "wherry.test/spin:1"
+        spin.write_app(self.given / "spin", spin.manifest(spin.component("sdk5", route="/...")))
+        self.run("wherry", "pack", "/given/spin/spin.toml", "-t", image, "-o", "/tmp/spin.tar")
+        self.run("ctr", "images", "import", "/tmp/spin.tar")
+        self.start("spin", "ctr", "run", "--rm", "--net-host", "--runtime", runtime, image, "spin", "/")
+        log = self.host.dir / "spin.log"
+        wait_for(lambda: "Serving HTTP" in log.read_text(), log.read_text)
+        return spin.Client(self.host, ("127.0.0.1", 80))

@@ -201,7 +201,7 @@ def running_cluster() -> Iterator[Cluster]:
         cluster = Cluster(Containerd(host))
         host.run(BIN / "wherry", "install")
         cluster.start()
-        cluster.kubectl("apply", "-f", ROOT / "deploy/runtime-classes.yaml")
+        cluster.kubectl("apply", *(f"--filename={path}" for path in ROOT.glob("deploy/runtime-classes*.yaml")))
         for engine in set(built_engines()) - {each["handler"] for each in cluster.api(RUNTIME_CLASSES)["items"]}:
             cluster.api(RUNTIME_CLASSES, "POST", {"metadata": {"name": engine}, "handler": engine})
         yield cluster

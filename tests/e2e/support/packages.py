@@ -14,18 +14,20 @@ from support.deps import BUILD, ROOT
 class Packages:
     tarball: Path
     shim_archive: Path
+    spin_archive: Path
     deb: Path
     rpm: Path
     installer_image: Path
     installer_index: Path
     shim_resource: Path
+    spin_resource: Path
     checksums: Path
 
     @classmethod
     def of(cls, build: Path, output: Path) -> Self:
         printed = subprocess.check_output([ROOT / "scripts/package", build, output], text=True).splitlines()
-        endings = [r"/wherry-[^/]*\.gz", r"/containerd-shim-[^/]*", r"\.deb", r"\.rpm", r"-a..64\.tar", r"\.\d+\.tar"]
-        endings += [r"\.yaml", "SUMS"]
+        endings = [r"/wherry-[^/]*\.gz", r"/containerd-shim-wasmtime-[^/]*", r"/containerd-shim-spin-[^/]*"]
+        endings += [r"\.deb", r"\.rpm", r"-a..64\.tar", r"\.\d+\.tar", r"/shim\.yaml", r"/shim-spin\.yaml", "SUMS"]
         return cls(*(next(Path(path) for path in printed if re.search(f"{ending}$", path)) for ending in endings))
 
 

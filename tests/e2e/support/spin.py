@@ -18,7 +18,7 @@ from support import components
 from support.containerd import Containerd, toml_lines
 from support.ctr import Ctr, Running, new_id
 from support.deps import need
-from support.host import Arg
+from support.host import Arg, Host
 from support.tool import wherry
 from support.wait import PATIENCE, wait_for
 
@@ -111,8 +111,8 @@ def action(name: str, at: str = "/", **parameters: Any) -> str:
 class Client:
     """Talks to an app's guests. `at` is any path that is routed to the guest."""
 
-    def __init__(self, containerd: Containerd, address: tuple[str, int]) -> None:
-        self.host = containerd.host
+    def __init__(self, host: Host, address: tuple[str, int]) -> None:
+        self.host = host
         self.address = address
 
     @property
@@ -183,7 +183,7 @@ class App(Client):
             return re.search(r"Serving .*?http://\[?(.*?)\]?:(\d+)", self.log)
 
         found = wait_for(listening, lambda: f"the app to listen:\n{self.log}", COMPILE_PATIENCE)
-        super().__init__(containerd, (found[1].replace("0.0.0.0", "127.0.0.1"), int(found[2])))
+        super().__init__(containerd.host, (found[1].replace("0.0.0.0", "127.0.0.1"), int(found[2])))
 
     @property
     def log(self) -> str:
