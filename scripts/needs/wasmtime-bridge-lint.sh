@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034
 # Succeeds once rustfmt and clippy have passed on all of the project's Rust, as it is now.
-crates=(engines/wasmtime/bridge tests/guests/{components,services}/rust examples/http-service)
+crates=(engines/wasmtime/bridge tests/guests/{components,services}/rust examples/{http-service,static-files})
 version=$(cd "$WHERRY_ROOT" && find "${crates[@]}" -name target -prune -o -type f -print | LC_ALL=C sort |
   xargs sha256sum | sha256sum | cut -c 1-16)
 
