@@ -1,12 +1,14 @@
 #include "cache/inputs.h"
 
 #include <sys/auxv.h>
+#include <sys/sendfile.h>
 #ifdef __x86_64__
 #include <sys/platform/x86.h>
 #endif
 
 #include <algorithm>
 
+#include "guest/app.h"
 #include "oci/image.h"
 #include "rpc/messages.h"
 #include "sys/files.h"
@@ -18,8 +20,20 @@ namespace {
 HashedInput from_layer(const Layer& layer) {
   const std::string& digest = layer.descriptor.digest;
   const bool is_sha256 = digest.starts_with("sha256:");
-  return {display_name(layer.descriptor), layer.blob, is_sha256 ? digest.substr(7) : sha256(layer.blob), Origin::Layer,
-          layer.descriptor.media_type};
+  return {layer.name(), layer.blob, is_sha256 ? digest.substr(7) : sha256(layer.blob),
+          digest.empty() ? Origin::Changeable : Origin::Layer, layer.descriptor.media_type};
+}
+
+// What the file holds now, whatever size it had when it was opened.
+Blob snapshot_of(const Blob& file) {
+  const off_t end = std::min<off_t>(stat_of(file.fd()).st_size, kMaxWasmSize);
+  Fd copy = memory_file("wasm");
+  off_t size = 0;
+  while (size < end &&
+         check(TEMP_FAILURE_RETRY(::sendfile(copy.get(), file.fd(), &size, end - size)), "copy a file") > 0) {
+  }
+  seal(copy.get());
+  return {copy.release(), static_cast<std::size_t>(size)};
 }
 
 bool is_engines_own(const std::string& media_type) { return !media_type.empty() && !is_wasm_layer(media_type); }
@@ -61,7 +75,7 @@ std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
                                   const std::optional<std::string>& fixed_sha256) {
   const auto* image = std::get_if<Oci>(&source);
   const std::vector<Artifact> artifacts = image != nullptr ? engine.artifacts(*image) : std::vector<Artifact>();
-  if (artifacts.empty()) return {{kWholeSource, inputs_of(source, fixed_sha256)}};
+  if (artifacts.empty() && !is_app(source, engine.info())) return {{kWholeSource, inputs_of(source, fixed_sha256)}};
 
   std::vector<CompileUnit> units;
   for (const Artifact& artifact : artifacts) {
@@ -86,9 +100,12 @@ std::uint64_t size_of(const std::vector<HashedInput>& inputs) {
   return size;
 }
 
-void hash_files_again(std::vector<HashedInput>& inputs) {
+void take_snapshots(std::vector<HashedInput>& inputs) {
   for (auto& input : inputs) {
-    if (input.origin != Origin::Layer) input.sha256 = sha256(input.blob);
+    if (input.origin == Origin::Layer || is_sealed(input.blob.fd())) continue;
+    input.blob = snapshot_of(input.blob);
+    refuse_native_code(input.blob);
+    input.sha256 = sha256(input.blob);
   }
 }
 
@@ -98,9 +115,11 @@ Blob sealed(const Blob& blob, const Blob& copy) {
   if (is_sealed(blob.fd())) return blob;
   copy_bytes(blob.fd(), copy.fd(), blob.size());
   seal(copy.fd());
-  // The file was Wasm when it was chosen, but one on a volume can be overwritten at any time.
-  if (read_at(copy.fd(), 0, 4) == "\177ELF") fail(Code::InvalidArgument, "the module became native code");
   return copy;
+}
+
+void refuse_native_code(const Blob& copy) {
+  if (read_at(copy.fd(), 0, 4) == "\177ELF") fail(Code::InvalidArgument, "the module became native code");
 }
 
 std::string entry_name(const Engine& engine, const CompileOrder& order) {

@@ -34,19 +34,24 @@ struct CompileUnit {
 
 inline constexpr const char* kWholeSource = "";
 
-// The engine's artifacts, or else the whole source as one unit. A layer is not read, nor is a file with a
-// `fixed_sha256`.
+// The engine's artifacts, or else the whole source as one unit, unless it is an app. A layer with a digest is not read,
+// nor is a file with a `fixed_sha256`.
 std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
                                   const std::optional<std::string>& fixed_sha256 = std::nullopt);
 
 std::uint64_t size_of(const std::vector<HashedInput>& inputs);
-void hash_files_again(std::vector<HashedInput>& inputs);
+
+// Puts a sealed copy in the place of each file, and hashes that. The caller pays for the memory.
+void take_snapshots(std::vector<HashedInput>& inputs);
 
 // An empty memory file, for a copy of `blob`. Its pages are charged to the process that fills it.
 Blob room_for(const Blob& blob);
 
 // The same bytes in a file that nobody can change: `blob` if it is one, or else `copy`, which came from room_for.
 Blob sealed(const Blob& blob, const Blob& copy);
+
+// For a sealed copy. The file was Wasm when it was chosen, but one on a volume can be overwritten at any time.
+void refuse_native_code(const Blob& copy);
 
 struct CompileOrder {
   Settings settings;

@@ -13,6 +13,9 @@ namespace {
 // A job ends without an outcome if its file changes, or if it dies or gives up just as it is joined.
 constexpr int kAttempts = 3;
 
+// More than a node compiles at once. Each job that waits is a process, and a thread here.
+constexpr std::size_t kMostJobsAtOnce = 32;
+
 [[noreturn]] void fail_as(const pb::CompileFailure& failure, const std::string& name, const std::string& remark = "") {
   throw foreign_error(failure.code(), text("compile {}{}: {}", name, remark, failure.text()));
 }
@@ -32,29 +35,34 @@ std::optional<Blob> CodeCache::find() const {
 
 void CodeCache::forget_failure() const { JobFiles(entry_, order_.settings.options).remove_unless_under_way(); }
 
-Blob CodeCache::recompile() {
-  distrusts_entry_ = true;
-  return compile();
+void CodeCache::begin() {
+  try {
+    begun_ = join(Need::Now);
+  } catch (const Error& error) {
+    if (error.code() == Code::Cancelled) throw;
+  }
 }
 
 Blob CodeCache::compile() {
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    const auto ticket = join(Need::Now);
+    const auto ticket = begun_ ? std::exchange(begun_, nullptr) : join(Need::Now);
     if (!ticket) {
       if (auto code = find()) return *code;
       continue;
     }
-    if (!ticket->wait(requester_.deadline, requester_.cancellation)) {
+    const std::optional<Ticket::Answer> answer = ticket->wait(requester_.deadline, requester_.cancellation);
+    if (!answer) {
       fail(Code::DeadlineExceeded,
            "{} is still being compiled. That goes on, and the next attempt joins it; `wherry cache list` shows it",
            first_name());
     }
-    if (ticket->code()) return *ticket->code();
-    if (ticket->failure()) fail_as(*ticket->failure(), first_name());
-    hash_files_again(order_.inputs);
+    if (answer->code) return *answer->code;
+    if (answer->failure) fail_as(*answer->failure, first_name());
+    // A file that changed between its hash and the compiler's copy may well do so again.
+    take_snapshots(order_.inputs);
     entry_ = entry_name(requester_.engine, order_);
   }
-  fail(Code::Unavailable, "compile {}: its file keeps changing, or its job keeps being killed", first_name());
+  fail(Code::Unavailable, "compile {}: its job keeps being killed", first_name());
 }
 
 void CodeCache::compile_in_background(Ticket::Delivery deliver) const {
@@ -132,6 +140,13 @@ std::string CodeCache::label() const {
   const std::string image = requester_.image();
   const std::string& name = order_.inputs.front().name;
   return image.empty() ? name : text("{} ({})", image, name);
+}
+
+void compile_together(std::vector<CodeCache>& caches, const std::function<void(std::size_t)>& take) {
+  for (std::size_t next = 0, begun = 0; next < caches.size(); ++next) {
+    while (begun < std::min(caches.size(), next + kMostJobsAtOnce)) caches[begun++].begin();
+    take(next);
+  }
 }
 
 }  // namespace wherry

@@ -29,9 +29,14 @@ class CodeCache {
   CodeCache(const Requester& requester, std::vector<HashedInput> inputs, Tier tier = Tier::Optimised);
 
   const std::string& entry() const { return entry_; }
+  const std::vector<HashedInput>& inputs() const { return order_.inputs; }
+  Tier tier() const { return order_.tier; }
 
   // What these return cannot be written to, nor reopened for writing.
   std::optional<Blob> find() const;
+
+  // Starts or joins what compile() will wait for, and leaves any failure for that to report.
+  void begin();
 
   // Waits. The compile goes on after a deadline or a cancellation. A recent failure is repeated without a new attempt.
   Blob compile();
@@ -39,8 +44,8 @@ class CodeCache {
   // Returns at once, and fails no start. `deliver` may be empty.
   void compile_in_background(Ticket::Delivery deliver) const;
 
-  // For an entry that the engine could not load.
-  Blob recompile();
+  // For an entry that the engine could not load: it is compiled again.
+  void distrust_entry() { distrusts_entry_ = true; }
 
   void forget_failure() const;
 
@@ -61,6 +66,10 @@ class CodeCache {
   CompileOrder order_;
   std::string entry_;
   bool distrusts_entry_ = false;
+  std::shared_ptr<Ticket> begun_;
 };
+
+// Calls `take` with each one's place, in order, while the compiles of those after it are under way.
+void compile_together(std::vector<CodeCache>& caches, const std::function<void(std::size_t)>& take);
 
 }  // namespace wherry

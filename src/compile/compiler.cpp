@@ -20,9 +20,21 @@ enum ExitCode : std::uint8_t { kCompiled = 0, kRefused = 1, kNotSetUp = 101, kIn
   ::_exit(code);
 }
 
-// An entry is named for the very bytes that were compiled. Copies are made here, so that the cgroup pays for them.
+// Copies are made here, so that the cgroup pays for them.
+Blob copy_of_file(const Blob& file) {
+  try {
+    Blob copy = sealed(file, room_for(file));
+    refuse_native_code(copy);
+    return copy;
+  } catch (const Error& error) {
+    if (error.code() == Code::Unavailable) end(kInputChanged);  // It has shrunk.
+    throw;
+  }
+}
+
+// An entry is named for the very bytes that were compiled.
 CompileInput checked(const HashedInput& input) {
-  const Blob blob = input.origin == Origin::Layer ? input.blob : sealed(input.blob, room_for(input.blob));
+  const Blob blob = input.origin == Origin::Layer ? input.blob : copy_of_file(input.blob);
   if (sha256(blob) == input.sha256) return {input.name, blob, input.media_type};
   if (input.origin != Origin::Layer) end(kInputChanged);
   end(kLayerDamaged,

@@ -44,19 +44,20 @@ std::shared_ptr<Ticket> Ticket::find(const std::string& key) {
   std::erase_if(tickets.by_key, [](const auto& entry) { return entry.second.expired(); });
   const auto found = tickets.by_key.find(key);
   const auto ticket = found != tickets.by_key.end() ? found->second.lock() : nullptr;
-  return ticket && !ticket->is_settled() ? ticket : nullptr;
+  return ticket && !ticket->answer() ? ticket : nullptr;
 }
 
 std::shared_ptr<Ticket> Ticket::open(Subject subject, Fd socket) {
   auto ticket = std::make_shared<Ticket>(std::move(subject), std::move(socket));
   run_on_worker([ticket, container = log_subject()] {
     set_log_subject(container);
+    Answer answer;
     try {
-      ticket->take_answer();
+      answer = ticket->take_answer();
     } catch (const Error& error) {
       log(LogLevel::Warn, text("cannot take the code of {}: {}", ticket->subject_.description, error.what()));
     }
-    ticket->settle();
+    ticket->settle(answer);
   });
   OpenTickets& tickets = open_tickets();
   const std::scoped_lock lock(tickets.mutex);
@@ -66,17 +67,17 @@ std::shared_ptr<Ticket> Ticket::open(Subject subject, Fd socket) {
 
 void Ticket::hurry(int socket) { std::ignore = ::send(socket, "!", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
 
-void Ticket::take_answer() {
+Ticket::Answer Ticket::take_answer() const {
   wait_readable(socket_.get(), kNever);
   std::vector<Fd> passed;
   const auto answer = decode<pb::JobAnswer>(receive_message(socket_.get(), &passed).value_or(""));
   if (answer.has_failure()) {
-    failure_ = answer.failure();
     // A quick compiler is not expected to take every guest.
     log(subject_.entry.ends_with(quick_name("")) ? LogLevel::Info : LogLevel::Warn,
         text("cannot compile {}: {}", subject_.description, answer.failure().text()));
+    return {std::nullopt, answer.failure()};
   }
-  if (!answer.has_code_size() || passed.empty()) return;
+  if (!answer.has_code_size() || passed.empty()) return {};
 
   for (const auto& warning : answer.warnings()) log(LogLevel::Warn, warning);
   log(LogLevel::Info,
@@ -84,40 +85,42 @@ void Ticket::take_answer() {
            subject_.description, seconds(answer.took_ms()), seconds(answer.queued_ms())));
   // The entry is the file whose pages other replicas share. The job's own is opened anew, so that they share nothing
   // else.
-  if (answer.is_stored()) code_ = find_code(subject_.cache_dir, subject_.entry);
-  if (code_) return;
+  if (auto code = answer.is_stored() ? find_code(subject_.cache_dir, subject_.entry) : std::nullopt) {
+    return {std::move(code), std::nullopt};
+  }
   share_with_labelled_containers(passed.front().get());
-  code_ = Blob(open_file(fd_path(passed.front().get()), O_RDONLY).release(), answer.code_size());
+  return {Blob(open_file(fd_path(passed.front().get()), O_RDONLY).release(), answer.code_size()), std::nullopt};
 }
 
-void Ticket::settle() {
+void Ticket::settle(const Answer& answer) {
   std::vector<Delivery> deliveries;
   {
     const std::scoped_lock lock(mutex_);
-    is_settled_ = true;
+    answer_ = answer;
     deliveries.swap(deliveries_);
   }
   answered_.cancel();
   for (const Delivery& deliver : deliveries) {
-    if (code_) deliver(*code_);
+    if (answer.code) deliver(*answer.code);
   }
 }
 
-bool Ticket::is_settled() {
+std::optional<Ticket::Answer> Ticket::answer() const {
   const std::scoped_lock lock(mutex_);
-  return is_settled_;
+  return answer_;
 }
 
 void Ticket::on_answer(Delivery deliver) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!is_settled_) return deliveries_.push_back(std::move(deliver));
-  }
-  if (code_) deliver(*code_);
+  std::unique_lock lock(mutex_);
+  if (!answer_) return deliveries_.push_back(std::move(deliver));
+  const std::optional<Blob> code = answer_->code;
+  lock.unlock();
+  if (code) deliver(*code);
 }
 
-bool Ticket::wait(Deadline deadline, const Cancellation* cancellation) const {
-  return wait_readable(answered_.fd(), deadline, cancellation);
+std::optional<Ticket::Answer> Ticket::wait(Deadline deadline, const Cancellation* cancellation) const {
+  wait_readable(answered_.fd(), deadline, cancellation);
+  return answer();
 }
 
 }  // namespace wherry

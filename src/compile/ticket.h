@@ -26,6 +26,12 @@ class Ticket {
     std::string description;  // For the log.
   };
 
+  // If neither is set, the job was given up or has died.
+  struct Answer {
+    std::optional<Blob> code;
+    std::optional<pb::CompileFailure> failure;
+  };
+
   // Null if this process has no open ticket for the job.
   static std::shared_ptr<Ticket> find(const std::string& key);
 
@@ -41,26 +47,20 @@ class Ticket {
   // `deliver` gets the code if there is any, and is dropped either way.
   void on_answer(Delivery deliver);
 
-  // False at the deadline.
-  bool wait(Deadline deadline, const Cancellation* cancellation) const;
-
-  // Once answered. If neither is set, the job was given up or has died.
-  const std::optional<Blob>& code() const { return code_; }
-  const std::optional<pb::CompileFailure>& failure() const { return failure_; }
+  // Unset at the deadline.
+  std::optional<Answer> wait(Deadline deadline, const Cancellation* cancellation) const;
 
  private:
-  void take_answer();
-  void settle();
-  bool is_settled();
+  Answer take_answer() const;
+  void settle(const Answer& answer);
+  std::optional<Answer> answer() const;
 
   const Subject subject_;
   const Fd socket_;
   const Cancellation answered_;
-  std::optional<Blob> code_;
-  std::optional<pb::CompileFailure> failure_;
 
-  std::mutex mutex_;
-  bool is_settled_ = false;
+  mutable std::mutex mutex_;
+  std::optional<Answer> answer_;
   std::vector<Delivery> deliveries_;
 };
 

@@ -54,11 +54,15 @@ void prefer_image_file(FoundFile& found, const Spec& spec, const RootMounts& mou
 
 }  // namespace
 
-CommandFile find_command(const Spec& spec, const RootMounts& mounts) {
+CommandFile find_command(const Engine& engine, const Spec& spec, const RootMounts& mounts) {
   const FileUser user(spec, spec.process);
   std::optional<CommandFile> command;
-  user.isolate([&] { command.emplace(spec.process, [&] { return ContainerFiles{view_of(spec), user}; }); });
-  if (command->found && !command->is_native) prefer_image_file(*command->found, spec, mounts);
+  user.isolate([&] { command.emplace(engine, spec.process, [&] { return ContainerFiles{view_of(spec), user}; }); });
+  if (command->app) {
+    for (FoundFile& wasm : command->app->wasm) prefer_image_file(wasm, spec, mounts);
+  } else if (command->found && !command->is_native) {
+    prefer_image_file(*command->found, spec, mounts);
+  }
   return std::move(*command);
 }
 

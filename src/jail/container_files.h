@@ -11,7 +11,7 @@
 namespace wherry {
 
 // While the container's root is mounted, from `mounts`, but its volumes are not.
-CommandFile find_command(const Spec& spec, const RootMounts& mounts = {});
+CommandFile find_command(const Engine& engine, const Spec& spec, const RootMounts& mounts = {});
 
 // For an exec in the container whose first process is `pid`.
 void with_files_of_running(const Spec& spec, const ProcessSpec& exec, pid_t pid,

@@ -29,6 +29,17 @@ std::vector<Fd> receive_descriptors(const JailChannel& shim) {
   return fds;
 }
 
+// A descriptor stays usable beyond the limit, where it takes no number that the guest could have had. That makes the
+// table as large as the limit, so it is done only where it matters.
+void move_beyond(std::uint64_t limit, std::vector<Fd>& fds) {
+  constexpr std::size_t kFew = 8;
+  constexpr std::uint64_t kAmple = 16'384;
+  if (fds.size() <= kFew || limit >= kAmple) return;
+  for (Fd& fd : fds) {
+    if (Fd moved{::fcntl(fd.get(), F_DUPFD_CLOEXEC, static_cast<int>(limit))}) fd = std::move(moved);
+  }
+}
+
 }  // namespace
 
 // The description can be as large as a manifest, so it travels in a file, as the last descriptor.
@@ -64,8 +75,9 @@ void send_payload(const JailChannel& jail, const Payload& payload) {
   send_descriptors(jail, fds);
 }
 
-Payload receive_payload(const JailChannel& shim) {
+Payload receive_payload(const JailChannel& shim, std::optional<std::uint64_t> descriptor_limit) {
   std::vector<Fd> fds = receive_descriptors(shim);
+  if (descriptor_limit) move_beyond(*descriptor_limit, fds);
   const auto description = decode<pb::Payload>(read_all(fds.at(fds.size() - 1).get(), "the guest's description"));
   const auto take = [&](const pb::BlobRef& reference) {
     return Blob(fds.at(reference.fd()).release(), reference.size());
@@ -75,9 +87,12 @@ Payload receive_payload(const JailChannel& shim) {
     oci.layers.push_back({to_descriptor(layer.described()), take(layer.blob())});
   Payload payload{std::move(oci)};
   if (description.has_file()) {
-    const Blob file = take(description.file());
-    payload.source =
-        File{description.file_path(), description.has_file_copy() ? sealed(file, take(description.file_copy())) : file};
+    Blob file = take(description.file());
+    if (description.has_file_copy()) {
+      file = sealed(file, take(description.file_copy()));
+      refuse_native_code(file);
+    }
+    payload.source = File{description.file_path(), file};
   }
   if (description.has_later_code()) payload.later_code = take(description.later_code());
   for (const auto& code : description.code()) payload.code.emplace(code.name(), take(code.blob()));

@@ -20,6 +20,8 @@ struct Payload {
 };
 
 void send_payload(const JailChannel& jail, const Payload& payload);
-Payload receive_payload(const JailChannel& shim);
+
+// `descriptor_limit` is the one that the process is about to take on.
+Payload receive_payload(const JailChannel& shim, std::optional<std::uint64_t> descriptor_limit);
 
 }  // namespace wherry

@@ -18,6 +18,22 @@ constexpr std::array kLimitNames{"CPU",     "FSIZE", "DATA",  "STACK",      "COR
                                  "MEMLOCK", "AS",    "LOCKS", "SIGPENDING", "MSGQUEUE", "NICE", "RTPRIO", "RTTIME"};
 static_assert(RLIMIT_NOFILE == 7 && RLIMIT_AS == 9 && RLIMIT_RTTIME == 15);
 
+std::optional<rlimit> descriptor_bounds(const ProcessSpec& process) {
+  std::optional<rlimit> bounds;
+  for (const auto& limit : process.rlimits) {
+    if (limit.type == "RLIMIT_NOFILE") bounds = {limit.soft, limit.hard};
+  }
+  return bounds;
+}
+
+// The usual soft limit protects programs that call select(), which no guest can. It would cap a server's connections.
+void allow_most_descriptors() {
+  rlimit files{};
+  check(::getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);  // It fails if fs.nr_open has since been lowered, and the old limit then serves.
+}
+
 }  // namespace
 
 void apply_process_limits(const ProcessSpec& process) {
@@ -28,21 +44,31 @@ void apply_process_limits(const ProcessSpec& process) {
       fail(error.code(), "apply process.oomScoreAdj: {}", error.what());
     }
   }
-  // The usual soft limit protects programs that call select(), which no guest can. It would cap a server's connections.
-  if (std::ranges::none_of(process.rlimits, [](const auto& limit) { return limit.type == "RLIMIT_NOFILE"; })) {
-    rlimit files{};
-    check(::getrlimit(RLIMIT_NOFILE, &files), "read the descriptor limit");
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE,
-                &files);  // It fails if fs.nr_open has since been lowered, and the old limit then serves.
-  }
   for (const auto& limit : process.rlimits) {
     const auto* const name =
         std::ranges::find_if(kLimitNames, [&](const char* known) { return limit.type == text("RLIMIT_{}", known); });
     if (name == kLimitNames.end())
       fail(Code::InvalidArgument, "process.rlimits has the unknown type {}", quote(limit.type));
-    const rlimit bounds{limit.soft, limit.hard};
-    check(::setrlimit(static_cast<int>(name - kLimitNames.begin()), &bounds), "apply process.rlimits {}", limit.type);
+    const int resource = static_cast<int>(name - kLimitNames.begin());
+    rlimit bounds{limit.soft, limit.hard};
+    // This one is only raised now, while that is allowed.
+    if (resource == RLIMIT_NOFILE && ::getrlimit(resource, &bounds) == 0) {
+      if (bounds.rlim_max >= limit.hard) continue;
+      bounds.rlim_max = limit.hard;
+    }
+    check(::setrlimit(resource, &bounds), "apply process.rlimits {}", limit.type);
+  }
+  allow_most_descriptors();
+}
+
+std::optional<std::uint64_t> descriptor_limit_of(const ProcessSpec& process) {
+  const auto bounds = descriptor_bounds(process);
+  return bounds ? std::optional<std::uint64_t>(bounds->rlim_cur) : std::nullopt;
+}
+
+void apply_descriptor_limit(const ProcessSpec& process) {
+  if (const auto bounds = descriptor_bounds(process)) {
+    check(::setrlimit(RLIMIT_NOFILE, &*bounds), "apply process.rlimits RLIMIT_NOFILE");
   }
 }
 

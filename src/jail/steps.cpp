@@ -67,6 +67,7 @@ class Jail {
   void set_up_pause() {
     prepare_pause();
     build_container();
+    apply_descriptor_limit(process_);
     if (container_must_fork(spec_)) fork_into_namespaces();
     run_create_hooks();
     enter_container_root();
@@ -135,7 +136,8 @@ class Jail {
   }
 
   Context receive_guest() const {
-    Payload payload = receive_payload(shim_);
+    Payload payload = receive_payload(shim_, descriptor_limit_of(process_));
+    apply_descriptor_limit(process_);
     keep_usable_under_label(payload, spec_, process_);
     RuntimeContext::Parts parts{process_.args, guest_environment(process_.env, process_.cwd),
                                 process_.cwd,  make_entrypoint(process_.args, std::move(payload.source)),

@@ -16,7 +16,7 @@ namespace {
 std::string judge(const Engine& engine, const CommandLine& line) {
   const EngineInfo info = engine.info();
   const Settings settings(info, line.read_options(info), {});
-  const Candidate guest = read_candidate(line.guest_file);
+  const Candidate guest = with_its_app(engine, read_candidate(line.guest_file));
   if (std::holds_alternative<File>(guest.source) && format_of(wasm_of(guest.source)) == Format::Native) {
     if (settings.options.allow_native) return "as a native program, through runc or crun";
     fail(Code::InvalidArgument, "the command is a native program, and the option allow_native is false");
@@ -31,6 +31,7 @@ std::string judge(const Engine& engine, const CommandLine& line) {
 }  // namespace
 
 int check_action(const Engine& engine, const CommandLine& line) {
+  raise_descriptor_limit();
   Json verdict;
   try {
     const std::string remark = judge(engine, line);

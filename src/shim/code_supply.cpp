@@ -1,7 +1,9 @@
 #include "shim/code_supply.h"
 
+#include "guest/app.h"
 #include "guest/later_code.h"
 #include "guest/verdict.h"
+#include "oci/image.h"
 #include "oci/spec.h"
 #include "source/candidate.h"
 #include "sys/files.h"
@@ -12,18 +14,19 @@
 namespace wherry {
 namespace {
 
-// A module that listens runs for long, and could never change over.
-bool suits_quick_tier(const CompileUnit& unit, const Options& options) {
-  const bool listens = !options.listen.empty() && format_of(unit.inputs.front().blob) != Format::Component;
-  return size_of(unit.inputs) >= CodeSupply::kLeastForQuickTier && !listens;
+bool suits_quick_tier(const CompileUnit& unit, const Source& source, const Requester& requester) {
+  const Format format = format_of(unit.inputs.front().blob);
+  const bool is_part_of_app = is_app(source, requester.engine.info());
+  // A module that listens runs for long, and could never change over.
+  const bool listens = !requester.settings.options.listen.empty() && format != Format::Component && !is_part_of_app;
+  const bool is_data = is_part_of_app && !is_wasm_layer(unit.inputs.front().media_type);
+  return size_of(unit.inputs) >= CodeSupply::kLeastForQuickTier && !listens && !is_data;
 }
 
 // Unset if the engine's quick compiler cannot do it.
-std::optional<Blob> quick_code(const Requester& requester, const CompileUnit& unit) {
-  CodeCache cache(requester, unit.inputs, Tier::Quick);
+std::optional<Blob> quick_code(CodeCache& cache) {
   try {
-    const auto found = cache.find();
-    return found ? *found : cache.compile();
+    return cache.compile();
   } catch (const Error& error) {
     if (error.code() == Code::Cancelled || error.code() == Code::DeadlineExceeded) throw;
     return std::nullopt;
@@ -45,34 +48,82 @@ void CodeSupply::supply(const Requester& requester, const ProcessSpec& process) 
   take_up_optimised_code(requester.settings.options);
   if (payload_.code.contains(kWholeSource)) return;
 
+  std::vector<CompileUnit> missing = units_of(requester.engine, payload_.source, fixed_sha256_);
+  drop_supplied(missing);
+  if (missing.empty()) return;
+  Span span("compile");
+  for (const CompileUnit& unit : missing) {
+    if (const auto code = CodeCache(requester, unit.inputs).find()) payload_.code.emplace(unit.name, *code);
+  }
+  drop_supplied(missing);
+  span.set("cache", missing.empty() ? "hit" : "miss");
+  // With code at hand nothing is gained by looking, since the engine is about to link it.
+  if (missing.empty()) return;
+  check_guest();
+
   const bool may_go_ahead = !requester.settings.options.wait_for_compile;
-  std::optional<LaterCodeSender> later;
-  for (const CompileUnit& unit : units_of(requester.engine, payload_.source, fixed_sha256_)) {
-    if (payload_.code.contains(unit.name)) continue;
-    Span span("compile");
-    CodeCache cache(requester, unit.inputs);
-    std::optional<Blob> code = cache.find();
-    span.set("cache", code ? "hit" : "miss");
-    // With code at hand nothing is gained by looking, since the engine is about to link it.
-    if (!code) check_guest();
-    if (!code && may_go_ahead && compilation == Compilation::Background) {
-      log(LogLevel::Info, "interpreting, while the module is compiled in the background");
-      cache.compile_in_background({});
-      have_file_copied();
-      continue;
+  if (may_go_ahead && compilation == Compilation::Background) {
+    log(LogLevel::Info, "interpreting, while the module is compiled in the background");
+    for (const CompileUnit& unit : missing) CodeCache(requester, unit.inputs).compile_in_background({});
+    return have_file_copied();
+  }
+  const auto quick = may_go_ahead && compilation == Compilation::Tiered ? compile_soonest(requester, missing)
+                                                                        : std::vector<CompileUnit>();
+  drop_supplied(missing);
+  compile_optimised(requester, missing, false);
+  if (quick.empty()) return;
+  span.set("tier", "quick");
+  optimise_later(requester, quick);
+}
+
+void CodeSupply::drop_supplied(std::vector<CompileUnit>& units) const {
+  std::erase_if(units, [&](const CompileUnit& unit) { return payload_.code.contains(unit.name); });
+}
+
+std::vector<CompileUnit> CodeSupply::compile_soonest(const Requester& requester,
+                                                     const std::vector<CompileUnit>& units) {
+  std::vector<CompileUnit> quick;
+  const auto take = [&](const CompileUnit& unit, Tier tier, const Blob& code) {
+    payload_.code.emplace(unit.name, code);
+    if (tier == Tier::Quick) quick.push_back(unit);
+  };
+  std::vector<const CompileUnit*> wanted;
+  std::vector<CodeCache> caches;
+  for (const CompileUnit& unit : units) {
+    CodeCache cache(requester, unit.inputs,
+                    suits_quick_tier(unit, source(), requester) ? Tier::Quick : Tier::Optimised);
+    if (const auto found = cache.tier() == Tier::Quick ? cache.find() : std::nullopt) {
+      take(unit, Tier::Quick, *found);
+    } else {
+      wanted.push_back(&unit);
+      caches.push_back(std::move(cache));
     }
-    if (!code && may_go_ahead && compilation == Compilation::Tiered &&
-        suits_quick_tier(unit, requester.settings.options)) {
-      code = quick_code(requester, unit);
-      if (code) {
-        span.set("tier", "quick");
-        if (!later) payload_.later_code = later.emplace().take_jails_end();
-        cache.compile_in_background(
-            [sender = *later, name = unit.name](const Blob& better) { sender.send(name, better); });
-        awaited_entries_[unit.name] = cache.entry();
-      }
-    }
-    payload_.code.emplace(unit.name, code ? *code : cache.compile());
+  }
+  compile_together(caches, [&](std::size_t i) {
+    const Tier tier = caches[i].tier();
+    const auto code = tier == Tier::Quick ? quick_code(caches[i]) : caches[i].compile();
+    // Its inputs may have become snapshots, and the optimised code must be of the same bytes.
+    if (code) take({wanted[i]->name, caches[i].inputs()}, tier, *code);
+  });
+  return quick;
+}
+
+void CodeSupply::compile_optimised(const Requester& requester, const std::vector<CompileUnit>& units, bool afresh) {
+  std::vector<CodeCache> caches;
+  for (const CompileUnit& unit : units) {
+    caches.emplace_back(requester, unit.inputs);
+    if (afresh) caches.back().distrust_entry();
+  }
+  compile_together(caches, [&](std::size_t i) { payload_.code.insert_or_assign(units[i].name, caches[i].compile()); });
+}
+
+void CodeSupply::optimise_later(const Requester& requester, const std::vector<CompileUnit>& units) {
+  LaterCodeSender sender;
+  payload_.later_code = sender.take_jails_end();
+  for (const CompileUnit& unit : units) {
+    const CodeCache cache(requester, unit.inputs);
+    cache.compile_in_background([sender, name = unit.name](const Blob& better) { sender.send(name, better); });
+    awaited_entries_[unit.name] = cache.entry();
   }
 }
 
@@ -112,11 +163,8 @@ bool CodeSupply::mend(const Requester& requester, const Error& failure) {
   payload_.file_copy.reset();
   payload_.later_code.reset();
   awaited_entries_.clear();
-  for (CompileUnit& unit : units) {
-    const Span span("compile");
-    CodeCache cache(requester, std::move(unit.inputs));
-    payload_.code.insert_or_assign(unit.name, is_damaged ? cache.recompile() : cache.compile());
-  }
+  const Span span("compile");
+  compile_optimised(requester, units, is_damaged);
   return true;
 }
 

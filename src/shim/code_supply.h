@@ -35,6 +35,13 @@ class CodeSupply {
   void on_loaded();
 
  private:
+  void drop_supplied(std::vector<CompileUnit>& units) const;
+
+  // Gives each unit the tier that suits it, and returns those that got quick code. Those that it failed for get none.
+  std::vector<CompileUnit> compile_soonest(const Requester& requester, const std::vector<CompileUnit>& units);
+  void compile_optimised(const Requester& requester, const std::vector<CompileUnit>& units, bool afresh);
+  void optimise_later(const Requester& requester, const std::vector<CompileUnit>& units);
+
   void take_up_optimised_code(const Options& options);
   void have_file_copied();
 

@@ -57,7 +57,8 @@ Created build(Pod& pod, const pb::CreateRequest& request, Deadline deadline, con
   mount_rootfs(request, &cancellation);
   if (is_sandbox) {
     created.workload = make_pause_workload(pod, std::move(blueprint));
-  } else if (const CommandFile command = find_command(blueprint.spec, request.rootfs()); !command.is_native) {
+  } else if (const CommandFile command = find_command(pod.engine, blueprint.spec, request.rootfs());
+             !command.is_native) {
     // It needs the jail whatever containerd says of its image, so the jail need not wait for the answer.
     created.workload = make_jailed_workload(pod, std::move(blueprint), [&, command] {
       const Source source = find_source(pod, request.id(), command, cancellation).value();

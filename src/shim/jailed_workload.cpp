@@ -137,6 +137,11 @@ class GuestWorkload final : public JailedWorkload {
 
   void exec(Launched& exec, const std::string& process_json, bool terminal, int container,
             const Cancellation& cancellation) const override {
+    if (!pod_.engine_info.allows_exec) {
+      fail(Code::InvalidArgument,
+           "cannot exec in a {} container: it serves one app, and has no commands; for a shell, use `kubectl debug`",
+           pod_.engine_info.name);
+    }
     const ProcessSpec process = parse_exec_process(process_json, plan_.spec.process);
     if (!process.unsupported.empty())
       fail(Code::InvalidArgument, "Wherry cannot apply {} to an exec", join(process.unsupported, ", "));

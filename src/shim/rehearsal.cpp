@@ -158,6 +158,7 @@ void rehearse(const Engine& engine, const Settings& settings, Candidate guest, O
 
 int rehearsal_main(Engine& engine, const CommandLine& line) {
   try {
+    raise_descriptor_limit();
     const Candidate guest = read_candidate(line.guest_file);
     // The text is whole: the engine's file is already in it.
     const Options options = parse_options(engine.info(), read_file(line.options_file, kMaxOptionsSize));

@@ -2,6 +2,7 @@
 #include <array>
 #include <csignal>
 
+#include "guest/app.h"
 #include "guest/context.h"
 #include "jail/container_files.h"
 #include "jail/signals.h"
@@ -50,16 +51,16 @@ class Progress {
   std::shared_ptr<Cancellation> ended_;
 };
 
-Source source_of(const pb::RunRequest& request, const Spec& spec, const EngineInfo& engine) {
+Source source_of(const pb::RunRequest& request, const Spec& spec, const Engine& engine) {
   if (request.has_file()) {
     Source file = File{request.file_path(), take_blob(request.file())};
-    check_runnable(file, engine);
+    check_runnable(file, engine.info());
     return file;
   }
   std::vector<Layer> layers;
   for (const auto& layer : request.layers())
     layers.push_back({to_descriptor(layer.described()), take_blob(layer.blob())});
-  auto source = choose_source(layers, find_command(spec, {}), engine);
+  auto source = choose_source(layers, find_command(engine, spec), engine.info());
   if (!source)
     fail(Code::InvalidArgument, "{} is a native program, and `wherry run` runs only Wasm",
          quote(spec.process.args.front()));
@@ -68,7 +69,7 @@ Source source_of(const pb::RunRequest& request, const Spec& spec, const EngineIn
 
 Settings settings_of(const pb::RunRequest& request, const EngineInfo& engine, const Source& source) {
   Annotations options = to_map(request.options());
-  if (request.sockets_are_asked_for() && format_of(wasm_of(source)) != Format::Component) {
+  if (request.sockets_are_asked_for() && !is_app(source, engine) && format_of(wasm_of(source)) != Format::Component) {
     std::vector<std::string> addresses;
     for (const auto& socket : request.sockets()) addresses.push_back(socket.address());
     options["listen"] = join(addresses, ",");
@@ -95,12 +96,13 @@ void await_end(const Process& guest, std::optional<std::uint64_t> memory_limit) 
 }  // namespace
 
 int run_action(const Engine& engine, const CommandLine& line) {
+  raise_descriptor_limit();
   const Fd request_file(parse_number<int>(line.operands.empty() ? "" : line.operands.front()).value_or(-1));
   if (!request_file) fail(Code::InvalidArgument, "this action is for `wherry run`");
   const auto request = decode<pb::RunRequest>(read_all(request_file.get(), "the request"));
   const EngineInfo info = engine.info();
   const Spec spec = parse_spec(request.spec(), "/");
-  const Source source = source_of(request, spec, info);
+  const Source source = source_of(request, spec, engine);
   const Settings settings = settings_of(request, info, source);
   require_enforced(info, settings.options);
   open_log(duplicate(STDERR_FILENO), settings.options.log_level.value_or(LogLevel::Error), "");
@@ -119,7 +121,7 @@ int run_action(const Engine& engine, const CommandLine& line) {
     Progress progress;
     // The name is asked for only when something must be compiled.
     const auto image = [&] {
-      progress.begin(name_of(source));
+      progress.begin(is_app(source, info) ? "the app" : name_of(source));
       return request.image();
     };
     const Requester requester{engine, executables, settings, image, kNever, &never};

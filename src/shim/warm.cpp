@@ -40,6 +40,12 @@ std::vector<Candidate> from_image(const CommandLine& line, const Engine& engine,
   const Json config = parse_json(containerd.document(manifest.config).value_or("{}"), "the image config");
   const auto env = member_as<std::vector<std::string>>(member(config, "config"), "Env");
   const auto command = member_as<std::vector<std::string>>(member(config, "config"), "Entrypoint");
+  const auto is_manifest_layer = [type = engine.info().manifest.layer_type](const Layer& layer) {
+    return layer.descriptor.media_type == type;
+  };
+  if (std::ranges::any_of(layers, is_manifest_layer)) {
+    return {{.source = Oci{layers, choose_entry(layers, "", engine.info().manifest.layer_type)}, .env = env}};
+  }
   const std::optional<std::size_t> named = find_titled(layers, entry_path(command));
   std::vector<Candidate> guests;
   for (std::size_t entry = 0; entry < layers.size(); ++entry) {
@@ -64,7 +70,7 @@ class Warmer {
     const Engine& engine = requester_.engine;
     check_runnable(guest.source, engine.info());
     check_names(engine, context_of(guest, requester_.settings.options), Occasion::Warming);
-    for (CompileUnit& unit : units_of(engine, guest.source)) guest.code.emplace(unit.name, code_for(unit.inputs));
+    guest.code = code_for(units_of(engine, guest.source));
     try {
       rehearse(engine, requester_.settings, guest, Occasion::Warming);
     } catch (const Error& error) {
@@ -73,21 +79,35 @@ class Warmer {
   }
 
  private:
-  Blob code_for(const std::vector<HashedInput>& inputs) {
-    CodeCache cache(requester_, inputs);
-    const bool was_cached = cache.find().has_value();
-    if (!was_cached) {
-      cache.forget_failure();
-      cache.compile();
+  std::map<std::string, Blob> code_for(const std::vector<CompileUnit>& units) {
+    std::map<std::string, Blob> code;
+    std::vector<std::string> names;
+    std::vector<CodeCache> missing;
+    for (const CompileUnit& unit : units) {
+      CodeCache cache(requester_, unit.inputs);
+      if (const auto found = cache.find()) {
+        code.emplace(unit.name, *found);
+        report(cache, "cached\n");
+      } else {
+        cache.forget_failure();
+        names.push_back(unit.name);
+        missing.push_back(std::move(cache));
+      }
     }
-    const std::optional<Blob> code = cache.find();
-    if (!code) {
-      fail(Code::Unavailable, "the compiled code could not be kept in {}", requester_.settings.options.cache_dir);
-    }
-    if (reported_.insert(cache.entry()).second) {
-      write_all(STDOUT_FILENO, was_cached ? "cached\n" : "compiled\n", "the result");
-    }
-    return *code;
+    compile_together(missing, [&](std::size_t i) {
+      missing[i].compile();
+      const std::optional<Blob> kept = missing[i].find();
+      if (!kept) {
+        fail(Code::Unavailable, "the compiled code could not be kept in {}", requester_.settings.options.cache_dir);
+      }
+      code.emplace(names[i], *kept);
+      report(missing[i], "compiled\n");
+    });
+    return code;
+  }
+
+  void report(const CodeCache& cache, std::string_view result) {
+    if (reported_.insert(cache.entry()).second) write_all(STDOUT_FILENO, result, "the result");
   }
 
   const Requester& requester_;
@@ -104,13 +124,14 @@ int warm_action(const Engine& engine, const CommandLine& line) {
   }
   if (info.compilation == Compilation::None)
     fail(Code::InvalidArgument, "{} compiles nothing ahead of time", info.name);
+  raise_descriptor_limit();
   open_log(duplicate(STDERR_FILENO), LogLevel::Warn, "");
   const Settings settings(info, line.read_options(info), {});
   Executables executables;
   const Requester requester{engine, executables, settings, [&] { return is_image ? line.operands.front() : line.id; }};
   Warmer warmer(requester);
-  for (const Candidate& guest :
-       is_image ? from_image(line, engine, settings.options) : std::vector{read_candidate(line.guest_file)}) {
+  for (const Candidate& guest : is_image ? from_image(line, engine, settings.options)
+                                         : std::vector{with_its_app(engine, read_candidate(line.guest_file))}) {
     warmer.warm(guest);
   }
   return 0;

@@ -67,6 +67,7 @@ std::string hand_over(Command& command, int fd) {
 Fd pass_candidate(Command& command, const Candidate& candidate) {
   Json json{{"source", pass_source(command, candidate.source)}, {"args", candidate.args}, {"env", candidate.env}};
   for (const auto& [name, blob] : candidate.code) json["code"][name] = pass_blob(command, blob);
+  if (candidate.root) json["root"] = pass_blob(command, *candidate.root);
   Fd file = sealed_file("guest", json.dump(-1, ' ', false, Json::error_handler_t::replace));
   command.args.insert(command.args.end(), {"-guest", hand_over(command, file.get())});
   return file;
@@ -78,6 +79,7 @@ Candidate read_candidate(const std::string& path) {
   read_member(json, "args", candidate.args);
   read_member(json, "env", candidate.env);
   for (const auto& [name, blob] : member(json, "code").items()) candidate.code.emplace(name, take_blob(blob));
+  if (json.contains("root")) candidate.root = take_blob(member(json, "root"));
   return candidate;
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "guest/app.h"
 #include "source/entrypoint.h"
 #include "source/files.h"
 #include "source/image_files.h"
@@ -38,17 +39,8 @@ void require_readable(const ProcessSpec& container, const ContainerFiles& files)
   }
 }
 
-}  // namespace
-
-void check_runnable(const Source& source, const EngineInfo& engine) {
-  // What a layer of an engine's own type holds is that engine's business.
-  if (const auto* oci = std::get_if<Oci>(&source);
-      oci && !is_wasm_layer(oci->layers[oci->entry].descriptor.media_type)) {
-    return;
-  }
-  const Blob& wasm = wasm_of(source);
+void check_wasm(const Blob& wasm, const std::string& name, const EngineInfo& engine) {
   const Format format = format_of(wasm);
-  const std::string name = quote(name_of(source));
   if (!is_wasm(format)) fail(Code::InvalidArgument, "{} is not a WebAssembly module, component or text", name);
   if (wasm.size() > kMaxWasmSize) {
     fail(Code::ResourceExhausted, "{} has {} bytes, over the limit of {}", name, wasm.size(), kMaxWasmSize);
@@ -59,11 +51,47 @@ void check_runnable(const Source& source, const EngineInfo& engine) {
   }
 }
 
-CommandFile::CommandFile(const ProcessSpec& process, const std::function<ContainerFiles()>& open_files)
+// It was opened through the host's mounts, which may be writable where the container's are not.
+FoundFile detached(FoundFile found) {
+  if (!std::exchange(found.is_detached, true)) found.file.blob = reopen_read_only(found.file.blob);
+  return found;
+}
+
+Source source_of(FoundApp app, const EngineInfo& engine) {
+  for (FoundFile& found : app.wasm) {
+    check_wasm(found.file.blob, quote(found.file.path.native()), engine);
+    found = detached(std::move(found));
+  }
+  return as_image(app);
+}
+
+}  // namespace
+
+// What a layer of an engine's own type holds is that engine's business.
+void check_runnable(const Source& source, const EngineInfo& engine) {
+  const auto* image = std::get_if<Oci>(&source);
+  if (image == nullptr) return check_wasm(wasm_of(source), quote(name_of(source)), engine);
+  const bool runs_all = is_app(source, engine);
+  for (std::size_t i = 0; i < image->layers.size(); ++i) {
+    const Layer& layer = image->layers[i];
+    if ((runs_all || i == image->entry) && is_wasm_layer(layer.descriptor.media_type)) {
+      check_wasm(layer.blob, quote(layer.name()), engine);
+    }
+  }
+}
+
+CommandFile::CommandFile(const Engine& engine, const ProcessSpec& process,
+                         const std::function<ContainerFiles()>& open_files)
     : path(entry_path(process.args)) {
   try {
     if (!path.empty()) found = find_file(open_files(), process, path);
     is_native = found && format_of(found->file.blob) == Format::Native;
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  if (is_native || engine.info().manifest.file.empty()) return;
+  try {
+    app = find_app(engine, open_files(), process);
   } catch (const Error&) {
     failure = std::current_exception();
   }
@@ -80,6 +108,7 @@ std::optional<Source> choose_from(const std::optional<Manifest>& manifest, std::
     return source;
   }
 
+  if (command.app) return source_of(*command.app, engine);
   if (command.failure) std::rethrow_exception(command.failure);
   if (command.path.empty()) {
     fail(Code::InvalidArgument, "the command names no file{}", describe_layers(manifest, engine));
@@ -87,15 +116,13 @@ std::optional<Source> choose_from(const std::optional<Manifest>& manifest, std::
   if (!command.found) {
     // Docker picks its exit code 127 by the words "executable file not found".
     fail(Code::InvalidArgument,
-         "{}: executable file not found: no such file in the container's PATH or working directory{}",
-         quote(command.path), describe_layers(manifest, engine));
+         "{}: executable file not found: no such file in the container's PATH or working directory{}{}",
+         quote(command.path), engine.manifest.file.empty() ? "" : ", and no " + engine.manifest.file,
+         describe_layers(manifest, engine));
   }
   if (command.is_native) return std::nullopt;
-  const File& file = command.found->file;
-  check_runnable(file, engine);
-  if (command.found->is_detached) return file;
-  // It was opened through the host's mounts, which may be writable where the container's are not.
-  return File{file.path, reopen_read_only(file.blob)};
+  check_runnable(command.found->file, engine);
+  return detached(*command.found).file;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The one rule for what a container runs: Wasm layers if its image has any, else the file that its command names.
+// The one rule for what a container runs: Wasm layers if its image has any, else the engine's manifest if it has that
+// file and the command is not native, else the file that its command names.
 #pragma once
 
 #include <exception>
@@ -7,6 +8,7 @@
 #include <string>
 
 #include "oci/spec.h"
+#include "source/app_manifest.h"
 #include "source/containerd.h"
 #include "source/files.h"
 #include "wherry/engine.h"
@@ -15,11 +17,12 @@ namespace wherry {
 
 // What a container's command names among its files. It is sought once, before containerd is asked about the image.
 struct CommandFile {
-  CommandFile(const ProcessSpec& process, const std::function<ContainerFiles()>& open_files);
+  CommandFile(const Engine& engine, const ProcessSpec& process, const std::function<ContainerFiles()>& open_files);
 
   std::string path;
   std::optional<FoundFile> found;
   bool is_native = false;
+  std::optional<FoundApp> app;
   std::exception_ptr failure;  // It counts only if the image has no Wasm layers.
 };
 
