@@ -38,6 +38,23 @@ std::string describe_code(const RuntimeContext& context) {
   return join(parts, " ");
 }
 
+std::string describe_entry(const RuntimeContext& context) {
+  return text("{}({})", context.entrypoint().source_name(), as_chars(context.entrypoint().wasm().bytes()));
+}
+
+std::string count_free_descriptors() {
+  std::vector<Fd> taken;
+  while (Fd fd{::dup(STDIN_FILENO)}) taken.push_back(std::move(fd));
+  return std::to_string(taken.size());
+}
+
+// Its parent is itself.
+std::string use_private_folder() {
+  if (private_folder() < 0) return "none";
+  open_at(private_folder(), "made", O_WRONLY | O_CREAT, 0600);
+  return join(list_dir(open_at(private_folder(), "..", O_PATH).get()), " ");
+}
+
 // The usual way out of a chroot.
 std::string climb() {
   std::ignore = ::chdir("../../../../../..");
@@ -109,6 +126,9 @@ std::string perform(std::string_view command, const RuntimeContext& context) {
   if (name == "climb") return climb();
   if (name == "arenas") return count_arenas();
   if (name == "code") return describe_code(context);
+  if (name == "entry") return describe_entry(context);
+  if (name == "free-descriptors") return count_free_descriptors();
+  if (name == "private-folder") return use_private_folder();
   if (name == "later-code") {
     const auto part = context.later_code() ? context.later_code()->receive() : std::nullopt;
     return part ? text("{}({})", part->artifact, as_chars(part->code.bytes())) : "none";

@@ -3,7 +3,8 @@
 //
 // Its compiled code is a list of the inputs' media types and sizes. Layers whose titles start alike, up to a `+`, form
 // an artifact of that name. compile.h lists what a module can tell the compiler. With SCRIPTED_TIERS in the shim's
-// environment, it has a quick tier.
+// environment, it has a quick tier. An app's manifest is a layer of the type test/manifest, or else /manifest, whose
+// lines name Wasm files.
 #include <algorithm>
 
 #include "commands.h"
@@ -22,8 +23,14 @@ class Scripted final : public Engine {
     EngineInfo info{
         .name = "scripted", .version = "1", .compilation = Compilation::Background, .enforces = {true, true, true}};
     if (environment_value("SCRIPTED_TIERS")) info.compilation = Compilation::Tiered;
-    info.layer_types.insert(info.layer_types.end(), {"test/settings", "test/data"});
+    info.layer_types.insert(info.layer_types.end(), {"test/settings", "test/data", "test/manifest"});
+    info.manifest = {.layer_type = "test/manifest", .file = "/manifest"};
     return info;
+  }
+
+  std::vector<std::string> wasm_files(std::string_view manifest) const override {
+    const auto lines = split(manifest, '\n');
+    return {lines.begin(), lines.end()};
   }
 
   std::vector<Artifact> artifacts(const Oci& image) const override {
@@ -52,7 +59,8 @@ class Scripted final : public Engine {
   Needs prepare(const RuntimeContext& context) override {
     perform_all("prepare:", context);
     return {.blob_paths = is_told(context, "needs:blob_paths"),
-            .relative_blob_paths = is_told(context, "needs:relative_blob_paths")};
+            .relative_blob_paths = is_told(context, "needs:relative_blob_paths"),
+            .private_folder = is_told(context, "needs:private_folder")};
   }
 
   void load(const RuntimeContext& context) override { perform_all("load:", context); }

@@ -46,6 +46,10 @@ def test_the_bytes_and_the_type_of_such_a_layer_count_in_the_key(node):
     assert [node.code(APP, layer)[1] for layer in layers * 2] == [1, 1, 1, 0, 0, 0]
 
 
+def test_such_a_layer_may_hold_native_code(node):
+    assert node.code(APP, Layer(b"\x7fELF", "test/data")) == (f"whole({WASM},test/data:4)", 1)
+
+
 def test_each_artifact_is_cached_by_its_own_inputs(node):
     first = Layer(MODULE, title="first+code"), Layer(b"ab", "test/data", "first+data")
     second, changed = (Layer(data, "test/data", "second+data") for data in (b"x", b"xyz"))
@@ -66,8 +70,8 @@ def test_an_artifact_without_a_name_is_refused(node):
 
 
 def test_an_image_may_have_an_artifact_for_each_of_its_most_layers(node):
-    parts = [Layer(b"same", "test/data", f"{number:03}+") for number in range(127)]
-    assert node.code(APP, *parts) == (" ".join(f"{number:03}(test/data:4)" for number in range(127)), 1)
+    parts = [Layer(b"same", "test/data", f"{number:03}+") for number in range(511)]
+    assert node.code(APP, *parts) == (" ".join(f"{number:03}(test/data:4)" for number in range(511)), 1)
 
 
 @pytest.mark.parametrize("titles", [("one+", "two+"), ("one", "two")], ids=["artifacts", "whole"])
