@@ -5,12 +5,15 @@ if(NOT TARGET wherry_spin_app)
   add_subdirectory(app)
 endif()
 
+wherry_find_linked(LibArchive "Debian: libarchive-dev")
+wherry_find_linked(ZLIB "Debian: zlib1g-dev")
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp databases/*.cpp files/*.cpp stores/*.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(wherry_spin STATIC ${sources})
 add_dependencies(wherry_spin wasmtime_bridge)
 target_compile_definitions(wherry_spin PRIVATE FMT_HEADER_ONLY)
-target_link_libraries(wherry_spin PUBLIC wherry_spin_app wherry_wasmtime_host)
+target_link_libraries(wherry_spin PUBLIC wherry_spin_app wherry_wasmtime_host LibArchive::LibArchive ZLIB::ZLIB)
 
 add_executable(containerd-shim-spin-v2 main.cpp)
 target_link_libraries(containerd-shim-spin-v2 PRIVATE wherry_linked wherry_spin wherry::lean wherry_static)

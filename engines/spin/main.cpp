@@ -4,6 +4,7 @@
 #include "../shipped_options.h"
 #include "../wasmtime/config.h"
 #include "../wasmtime/pagemap.h"
+#include "../wasmtime/version.h"
 #include "app/layer_types.h"
 #include "compile.h"
 #include "files/app_files.h"
@@ -30,7 +31,7 @@ class Spin final : public Engine, public Linking {
  public:
   EngineInfo info() const override {
     return {.name = "spin",
-            .version = WHERRY_WASMTIME_VERSION,
+            .version = wasmtime_version(),
             .layer_types = layer_types(),
             .runs_components = true,
             .compilation = has_quick_tier() ? Compilation::Tiered : Compilation::Required,
@@ -50,6 +51,10 @@ class Spin final : public Engine, public Linking {
   std::vector<std::string> wasm_files(std::string_view manifest) const override { return wasm_files_of(manifest); }
 
   std::vector<Artifact> artifacts(const Oci& image) const override { return artifacts_of(image); }
+
+  std::vector<std::string> unused_artifacts(const RuntimeContext& context) const override {
+    return unused_wasm(context, read_app(context, Listing::Nothing));
+  }
 
   // The app comes first: a trigger that is not served says more than the imports that its component then lacks.
   void check_names(const RuntimeContext& context, Occasion /*occasion*/) const override {

@@ -155,6 +155,9 @@ class Engine {
   // one, unless its entry is an AppManifest. This runs as root, so go by the layers' descriptors and parse no content.
   virtual std::vector<Artifact> artifacts(const Oci& /*image*/) const { return {}; }
 
+  // The names of those that this guest can do without, which are then not compiled. As for wasm_files().
+  virtual std::vector<std::string> unused_artifacts(const RuntimeContext& /*context*/) const { return {}; }
+
   // Runs as nobody, with no network and no files but an empty, private /tmp, its working directory. Libraries must be
   // loaded already. An Error fails the container's creation.
   virtual void compile(const CompileJob& /*job*/) {}

@@ -20,8 +20,8 @@ void tell_user(const std::string& line);
 // Ends the container as a return from Engine::run does, from any depth of calls.
 [[noreturn]] void end_guest(const Outcome& outcome);
 
-// Given Needs::private_folder, an empty folder for Engine::load and later. It is in no tree of mounts, so that only this
-// descriptor leads to it, and what it holds counts as the container's memory. -1 if the guest has no container.
+// Given Needs::private_folder, an empty folder for Engine::load and later. It is in no tree of mounts, so that only
+// this descriptor leads to it, and what it holds counts as the container's memory. -1 if the guest has no container.
 int private_folder();
 
 enum class Confinement : std::uint8_t {

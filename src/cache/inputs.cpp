@@ -94,6 +94,14 @@ std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
   return units;
 }
 
+std::vector<CompileUnit> units_for(const Engine& engine, const RuntimeContext& guest,
+                                   const std::optional<std::string>& fixed_sha256) {
+  const std::vector<std::string> unused = engine.unused_artifacts(guest);
+  std::vector<CompileUnit> units = units_of(engine, guest.entrypoint().source, fixed_sha256);
+  std::erase_if(units, [&](const CompileUnit& unit) { return std::ranges::count(unused, unit.name) > 0; });
+  return units;
+}
+
 std::uint64_t size_of(const std::vector<HashedInput>& inputs) {
   std::uint64_t size = 0;
   for (const auto& input : inputs) size += input.blob.size();

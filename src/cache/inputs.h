@@ -39,6 +39,10 @@ inline constexpr const char* kWholeSource = "";
 std::vector<CompileUnit> units_of(const Engine& engine, const Source& source,
                                   const std::optional<std::string>& fixed_sha256 = std::nullopt);
 
+// Those of them that this guest needs.
+std::vector<CompileUnit> units_for(const Engine& engine, const RuntimeContext& guest,
+                                   const std::optional<std::string>& fixed_sha256 = std::nullopt);
+
 std::uint64_t size_of(const std::vector<HashedInput>& inputs);
 
 // Puts a sealed copy in the place of each file, and hashes that. The caller pays for the memory.

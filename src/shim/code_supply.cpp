@@ -36,19 +36,16 @@ std::optional<Blob> quick_code(CodeCache& cache) {
 }  // namespace
 
 void CodeSupply::supply(const Requester& requester, const ProcessSpec& process) {
-  const auto check_guest = [&] {
-    const Candidate guest{payload_.source, process.args, process.env};
-    check_names(requester.engine, context_of(guest, requester.settings.options));
-  };
+  const RuntimeContext guest = context_of({payload_.source, process.args, process.env}, requester.settings.options);
   const Compilation compilation = requester.engine.info().compilation;
   if (compilation == Compilation::None) {
-    check_guest();
+    check_names(requester.engine, guest);
     return have_file_copied();
   }
   take_up_optimised_code(requester.settings.options);
   if (payload_.code.contains(kWholeSource)) return;
 
-  std::vector<CompileUnit> missing = units_of(requester.engine, payload_.source, fixed_sha256_);
+  std::vector<CompileUnit> missing = units_for(requester.engine, guest, fixed_sha256_);
   drop_supplied(missing);
   if (missing.empty()) return;
   Span span("compile");
@@ -59,7 +56,7 @@ void CodeSupply::supply(const Requester& requester, const ProcessSpec& process) 
   span.set("cache", missing.empty() ? "hit" : "miss");
   // With code at hand nothing is gained by looking, since the engine is about to link it.
   if (missing.empty()) return;
-  check_guest();
+  check_names(requester.engine, guest);
 
   const bool may_go_ahead = !requester.settings.options.wait_for_compile;
   if (may_go_ahead && compilation == Compilation::Background) {

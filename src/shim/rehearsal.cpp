@@ -34,8 +34,8 @@ bool may_make_namespaces() {
 }
 
 // No entry of the cache is named here.
-std::vector<CompileUnit> units_without_hashing(const Engine& engine, const Candidate& guest) {
-  return units_of(engine, guest.source, std::string());
+std::vector<CompileUnit> units_without_hashing(const Engine& engine, const Candidate& guest, const Options& options) {
+  return units_for(engine, context_of(guest, options), std::string());
 }
 
 class Rehearsal {
@@ -44,7 +44,7 @@ class Rehearsal {
       : engine_(engine), info_(engine.info()), settings_(settings), guest_(std::move(guest)) {}
 
   void compile() {
-    for (const CompileUnit& unit : units_without_hashing(engine_, guest_)) {
+    for (const CompileUnit& unit : units_without_hashing(engine_, guest_, settings_.options)) {
       if (!guest_.code.contains(unit.name)) guest_.code.emplace(unit.name, code_for(unit.name));
     }
   }
@@ -116,7 +116,7 @@ void confine() {
 
 void compile_unit(Engine& engine, const Candidate& guest, const Options& options, const CommandLine& line) {
   CompileJob job{{}, options, kCodeFd, line.operands.at(0) == kCompileQuickly ? Tier::Quick : Tier::Optimised};
-  for (const CompileUnit& unit : units_without_hashing(engine, guest)) {
+  for (const CompileUnit& unit : units_without_hashing(engine, guest, options)) {
     if (unit.name != line.operands.at(1)) continue;
     // A copy, which nobody too may open by its path.
     for (const HashedInput& input : unit.inputs) {

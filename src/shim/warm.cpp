@@ -69,8 +69,9 @@ class Warmer {
   void warm(Candidate guest) {
     const Engine& engine = requester_.engine;
     check_runnable(guest.source, engine.info());
-    check_names(engine, context_of(guest, requester_.settings.options), Occasion::Warming);
-    guest.code = code_for(units_of(engine, guest.source));
+    const RuntimeContext context = context_of(guest, requester_.settings.options);
+    check_names(engine, context, Occasion::Warming);
+    guest.code = code_for(units_for(engine, context));
     try {
       rehearse(engine, requester_.settings, guest, Occasion::Warming);
     } catch (const Error& error) {

@@ -26,6 +26,7 @@ std::optional<std::size_t> find_titled(const std::vector<Layer>& layers, const s
 
 // The layer of `manifest_type`; else the only Wasm layer; else the one that `path` names; else the one component that
 // is a command or an HTTP handler.
-std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& path, const std::string& manifest_type = "");
+std::size_t choose_entry(const std::vector<Layer>& layers, const std::string& path,
+                         const std::string& manifest_type = "");
 
 }  // namespace wherry

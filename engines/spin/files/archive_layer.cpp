@@ -51,7 +51,8 @@ class Unpacker {
     const int output = ::dup(job_.output_fd);
     check_call(output, "read the unpacked files");
     const Blob contents(output, written_);
-    for (Row& row : rows_) digest_of(contents.bytes().subspan(row.offset, row.size)).copy(row.digest.data(), kDigestSize);
+    for (Row& row : rows_)
+      digest_of(contents.bytes().subspan(row.offset, row.size)).copy(row.digest.data(), kDigestSize);
     const RowCount count = rows_.size();
     job_.write(bytes_of<Row>(rows_));
     job_.write(bytes_of<RowCount>({&count, 1}));

@@ -40,6 +40,17 @@ std::string artifact_of(const Layer& layer) {
   return layer.descriptor.digest.empty() ? layer.name() : layer.descriptor.digest;
 }
 
+std::vector<std::string> unused_wasm(const RuntimeContext& context, const App& app) {
+  const auto* image = std::get_if<Oci>(&context.entrypoint().source);
+  if (image == nullptr) return {};
+  std::set<std::string> unused;
+  for (const Layer& layer : image->layers) {
+    if (holds_wasm(layer)) unused.insert(artifact_of(layer));
+  }
+  for (const Component& component : app.components) unused.erase(artifact_of(context, component.source));
+  return {unused.begin(), unused.end()};
+}
+
 const Blob& wasm_for(const RuntimeContext& context, const Content& source) {
   const Layer* layer = layer_for(context, source);
   return layer != nullptr ? layer->blob : context.entrypoint().wasm();

@@ -15,6 +15,9 @@ std::vector<Artifact> artifacts_of(const Oci& image);
 // The name of that of a Wasm or archive layer.
 std::string artifact_of(const Layer& layer);
 
+// The artifacts of Wasm layers that none of the app's components runs.
+std::vector<std::string> unused_wasm(const RuntimeContext& context, const App& app);
+
 // `source` is a Component's. These throw if the app came without that Wasm.
 const Blob& wasm_for(const RuntimeContext& context, const Content& source);
 const Blob& compiled_code(const RuntimeContext& context, const Content& source);

@@ -46,7 +46,8 @@ std::optional<FileContents::Location> FileContents::locate(const Content& conten
   }
   if (const auto* given = std::get_if<Inline>(&content)) {
     const std::string& kept = inlined_.emplace_back(given->bytes);
-    return Loose{{reinterpret_cast<const std::uint8_t*>(kept.data()), kept.size()}, time_of(context_.entrypoint().wasm())};
+    return Loose{{reinterpret_cast<const std::uint8_t*>(kept.data()), kept.size()},
+                 time_of(context_.entrypoint().wasm())};
   }
   const auto found = by_digest().find(std::get<ByDigest>(content).digest);
   return found != by_digest().end() ? std::optional(found->second) : std::nullopt;
@@ -75,7 +76,8 @@ Opened FileContents::open(const Location& location, bool reads) {
 
   // The path may lead to anything by now, and opening a FIFO must not wait.
   const std::string_view path = std::string_view(std::get<ByPath>(location).path).substr(1);
-  Opened file = container_->open({container_->preopens().front().fd.get()}, path, reads ? O_RDONLY | O_NONBLOCK : O_PATH);
+  Opened file =
+      container_->open({container_->preopens().front().fd.get()}, path, reads ? O_RDONLY | O_NONBLOCK : O_PATH);
   if (file.error == 0 && !S_ISREG(file.type)) return {ENOENT};
   return file;
 }

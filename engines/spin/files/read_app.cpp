@@ -27,8 +27,9 @@ App app_of(const Oci& image, Listing listing, const Retained& retained) {
   if (image.layers.size() == 1 && type != kDataLayer && type != kArchiveLayer) {
     return lone_app(ByDigest{entry.descriptor.digest});
   }
-  throw Error(Code::InvalidArgument, std::string("the image is not one lone component, and has no locked app (a layer of the type ") +
-                                         kLockedAppLayer + "); make it with `spin registry push` or `wherry pack spin.toml`");
+  throw Error(Code::InvalidArgument,
+              std::string("the image is not one lone component, and has no locked app (a layer of the type ") +
+                  kLockedAppLayer + "); make it with `spin registry push` or `wherry pack spin.toml`");
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ def mentions(folder):
 
 @pytest.mark.parametrize("folder", ["src", "include", "proto"])
 def test_the_library_names_no_engine(folder):
-    assert mentions(folder) == []
+    # That file knows the hosts that a guest may have been built for, to say why it does not link.
+    assert [line for line in mentions(folder) if not line.startswith("src/guest/link_faults.cpp")] == []
 
 
 def test_the_tool_names_an_engine_only_as_the_default_and_as_k3s_seeks_them():

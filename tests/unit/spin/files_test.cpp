@@ -8,10 +8,10 @@
 
 #include <cstring>
 
-#include "../../../engines/spin/app/layer_types.h"
-#include "../../../engines/spin/files/archive_layer.h"
-#include "../../../engines/spin/files/code.h"
-#include "../../../engines/spin/files/copies.h"
+#include "spin/app/layer_types.h"
+#include "spin/files/archive_layer.h"
+#include "spin/files/code.h"
+#include "spin/files/copies.h"
 #include "wherry/digest.h"
 
 namespace wherry::spin {
