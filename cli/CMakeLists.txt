@@ -4,10 +4,15 @@ wherry_find_linked(ZLIB "Debian: zlib1g-dev")
 wherry_find_linked(Zstd "Debian: libzstd-dev")
 wherry_use_headers(CLI11::CLI11)
 
+# The tool packs and inspects Spin's apps even where their shim is not built.
+if(NOT TARGET wherry_spin_app)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/engines/spin/app spin_app)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS io/*.cpp image/*.cpp node/*.cpp run/*.cpp)
 add_library(wherry_cli STATIC ${sources} completion.cpp)
 target_include_directories(wherry_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wherry_cli PUBLIC wherry_cache wherry_source LibArchive::LibArchive ZLIB::ZLIB Zstd::Zstd)
+target_link_libraries(wherry_cli PUBLIC wherry_spin_app wherry_cache wherry_source LibArchive::LibArchive ZLIB::ZLIB Zstd::Zstd)
 
 add_executable(wherry_tool main.cpp)
 set_target_properties(wherry_tool PROPERTIES OUTPUT_NAME wherry)

@@ -10,6 +10,7 @@
 #include "node/commands.h"
 #include "run/run.h"
 #include "sys/files.h"
+#include "sys/process.h"
 
 namespace wherry::cli {
 namespace {
@@ -39,7 +40,9 @@ CLI::App& with_shim_dir(CLI::App& command, NodePaths& paths) {
 void add_run(CLI::App& tool, NodePaths& paths) {
   const auto request = std::make_shared<RunRequest>();
   CLI::App& command = *tool.add_subcommand("run", "Run Wasm or an image here, as a pod would, without containerd");
-  command.add_option("target", request->target, "A Wasm file, or an OCI archive or layout; #NAME calls that export")
+  command
+      .add_option("target", request->target,
+                  "A Wasm file, a spin.toml, or an OCI archive or layout; #NAME calls that export")
       ->type_name("PATH")
       ->required();
   command.add_option("args", request->args, "The guest's arguments, after --")->type_name("TEXT");
@@ -50,7 +53,10 @@ void add_run(CLI::App& tool, NodePaths& paths) {
   add_repeatable(command, "--option", request->options, "KEY=VALUE", "Set one of the shim's options");
   command.add_option("-w,--workdir", request->workdir, "The guest's working directory")->type_name("PATH");
   command.add_option("-m,--memory", request->memory, "A pod's memory limit, such as 128Mi")->type_name("SIZE");
-  command.add_option("--engine", request->engine, text("The engine; {} by default", kDefaultEngine))->type_name("NAME");
+  command
+      .add_option("--engine", request->engine,
+                  text("The engine; {} by default, and spin for a Spin app", kDefaultEngine))
+      ->type_name("NAME");
   command.add_flag("--watch", request->watch, "Take up the file whenever it is rebuilt");
   with_shim_dir(command, paths).callback([=, &paths] { run_guest(*request, paths.shim_dir); });
 }
@@ -60,8 +66,9 @@ void add_pack(CLI::App& tool, NodePaths& paths) {
       {"wasm", ImageFormat::Wasm}, {"artifact", ImageFormat::Artifact}, {"rootfs", ImageFormat::Rootfs}};
   const auto request = std::make_shared<PackRequest>();
   const auto format = std::make_shared<std::string>("wasm");
-  CLI::App& command = *tool.add_subcommand("pack", "Write Wasm files as an OCI archive");
-  command.add_option("wasm", request->wasm, "Modules or components; the first is the entrypoint")
+  CLI::App& command = *tool.add_subcommand("pack", "Write Wasm files or a Spin app as an OCI archive");
+  command
+      .add_option("wasm", request->wasm, "Modules or components, of which the first is the entrypoint; or a spin.toml")
       ->type_name("FILE")
       ->required();
   command.add_option("-t,--tag", request->tag, "The image's name")->type_name("NAME")->required();
@@ -94,7 +101,8 @@ void add_convert(CLI::App& tool) {
 void add_inspect(CLI::App& tool, NodePaths& paths) {
   const auto request = std::make_shared<InspectRequest>();
   CLI::App& command = *tool.add_subcommand("inspect", "Say what Wasm or an archive holds, and what can run it");
-  command.add_option("input", request->input, "A Wasm file, an archive or layout of images, or - for stdin")
+  command
+      .add_option("input", request->input, "A Wasm file, a spin.toml, an archive or layout of images, or - for stdin")
       ->type_name("PATH")
       ->required();
   const CLI::Option* check = command.add_flag("--check")->description("Exit with 1 unless its containers would start");
@@ -221,6 +229,7 @@ void define_tar_builder(CLI::App& tool) {
 
 int run_tool(int argc, char** argv) {
   const bool tar_builder = argc > 0 && std::filesystem::path(argv[0]).filename() == "oci-tar-builder";
+  raise_descriptor_limit();  // An image may have hundreds of layers, and each is held open.
   NodePaths paths;
   CLI::App tool("", tar_builder ? "oci-tar-builder" : "wherry");
   tool.set_version_flag("-V,--version", "wherry " WHERRY_TOOL_VERSION);

@@ -10,7 +10,7 @@ namespace wherry::cli {
 enum class ImageFormat : std::uint8_t { Wasm, Artifact, Rootfs, Runwasi };
 
 struct PackRequest {
-  std::vector<std::string> wasm;  // The first is the entrypoint.
+  std::vector<std::string> wasm;  // The first is the entrypoint. Or else one spin.toml, or its folder.
   std::string tag;
   std::string output;
   ImageFormat format = ImageFormat::Wasm;

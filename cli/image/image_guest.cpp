@@ -5,12 +5,12 @@
 
 #include "image/image_user.h"
 #include "image/wasm_file.h"
-#include "io/scratch.h"
 #include "source/entrypoint.h"
 #include "source/files.h"
 #include "source/layers.h"
+#include "spin/app/layer_types.h"
+#include "spin/app/manifest.h"
 #include "sys/files.h"
-#include "wherry/engine.h"
 
 namespace wherry::cli {
 namespace {
@@ -44,7 +44,9 @@ ImageGuest::ImageGuest(const Image& image, std::vector<std::string> args, const 
     layers_.push_back({descriptor, content.blob()});
     if (holds_wasm) wasm_.push_back(content);
   }
-  if (layers_.empty() && std::ranges::any_of(image.layers, is_wasm, &ImageLayer::content)) {
+  if (const ImageLayer* locked = image.locked_app()) {
+    read_app([&](const auto& retained) { return spin::read_locked_app(as_chars(locked->content.bytes()), retained); });
+  } else if (layers_.empty() && std::ranges::any_of(image.layers, is_wasm, &ImageLayer::content)) {
     object("no-wasm", text("its Wasm is in a layer of a type that no shim runs ({})", layer_types_of(image)), kConvert);
     return;
   }
@@ -52,11 +54,21 @@ ImageGuest::ImageGuest(const Image& image, std::vector<std::string> args, const 
   read_files(image);
 }
 
+void ImageGuest::read_app(const std::function<spin::App(const spin::Retained&)>& read) {
+  is_spin_app_ = true;
+  try {
+    app_ = read(spin::Retained(find_variable(env_, spin::kRetainedVariable)));
+  } catch (const Error& error) {
+    object("bad-app", error.what(), "correct its spin.toml, and " + std::string(kRebuild));
+  }
+}
+
 void ImageGuest::check_layers() {
   // A shim looks no closer at the layers that it does not run.
   for (const Content& layer : wasm_) {
     if (layer.format() == Format::Native || layer.size() > kMaxWasmSize) return check_entry(layer);
   }
+  if (is_spin_app_) return;
   try {
     check_entry(wasm_.at(choose_entry(layers_of(wasm_layer_types()), entry_path(args_))));
   } catch (const Error&) {
@@ -79,9 +91,9 @@ void ImageGuest::check_entry(const Content& entry) {
 void ImageGuest::read_files(const Image& image) {
   const Json& settings = member(image.config, "config");
   const auto user_name = member_as<std::string>(settings, "User");
-  if (!layers_.empty() && image.file_layer_count() == 0 && user_name.empty()) return;
-  const ScratchFolder folder;
-  const Fd root = open_file(folder.path(), O_PATH | O_DIRECTORY);
+  const bool runs_layers = !layers_.empty() || is_spin_app_;
+  if (runs_layers && image.file_layer_count() == 0 && user_name.empty()) return;
+  const Fd root = open_file(root_.emplace().path(), O_PATH | O_DIRECTORY);
   Owners owners;
   try {
     owners = unpack_files(image, root.get());
@@ -97,8 +109,17 @@ void ImageGuest::read_files(const Image& image) {
   const std::string path = entry_path(args_);
   try {
     const ImageUser user(user_name, RootView(duplicate(root.get())), owners);
-    if (!layers_.empty()) return;
-    const auto found = path.empty() ? std::nullopt : find_file({RootView(duplicate(root.get())), user}, process, path);
+    if (runs_layers) return;
+    const ContainerFiles files{RootView(duplicate(root.get())), user};
+    const auto found = path.empty() ? std::nullopt : find_file(files, process, path);
+    if (const auto manifest = find_file(files, process, text("/{}", spin::kManifestName))) {
+      if (!found || format_of(found->file.blob) != Format::Native) manifest_file_ = manifest->file;
+    }
+    if (!found && manifest_file_) {
+      const std::string toml = read_at(manifest_file_->blob.fd(), 0, spin::kMaxManifestSize + 1);
+      return read_app(
+          [&](const auto& retained) { return spin::read_manifest(toml, "/", spin::Listing::Nothing, retained); });
+    }
     if (!found) {
       return object("no-wasm",
                     text("it has no Wasm layer, and its command {} is no file in its layers ({})", quote(path),
@@ -126,10 +147,18 @@ std::vector<Layer> ImageGuest::layers_of(const std::vector<std::string>& layer_t
   return layers;
 }
 
-std::optional<Candidate> ImageGuest::candidate_for(const std::vector<std::string>& layer_types) const {
+std::optional<Candidate> ImageGuest::candidate_for(const std::vector<std::string>& layer_types,
+                                                   const AppManifest& manifest) const {
   if (!objections_.empty()) return std::nullopt;
+  if (manifest_file_ && manifest_file_->path == manifest.file) {
+    const Blob root(open_file(root_->path(), O_RDONLY | O_DIRECTORY).release(), 0);
+    return Candidate{.source = *manifest_file_, .args = args_, .env = env_, .root = root};
+  }
+  if (is_spin_app_ && manifest.layer_type != spin::kLockedAppLayer) return std::nullopt;
   const std::vector<Layer> layers = layers_of(layer_types);
-  if (!layers.empty()) return Candidate{Oci{layers, choose_entry(layers, entry_path(args_))}, args_, env_};
+  if (!layers.empty()) {
+    return Candidate{Oci{layers, choose_entry(layers, entry_path(args_), manifest.layer_type)}, args_, env_};
+  }
   return file_ ? std::optional(Candidate{*file_, args_, env_}) : std::nullopt;
 }
 

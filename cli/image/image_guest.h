@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "image/objections.h"
+#include "io/scratch.h"
 #include "source/candidate.h"
+#include "spin/app/app.h"
+#include "wherry/engine.h"
 
 namespace wherry::cli {
 
@@ -21,8 +24,16 @@ class ImageGuest {
   // The Wasm layers, or else the command's file if that is Wasm. Each is named by its title or path.
   const std::vector<Content>& wasm() const { return wasm_; }
 
-  // For an engine that takes these types. Unset if there is nothing to run, or no one thing.
-  std::optional<Candidate> candidate_for(const std::vector<std::string>& layer_types) const;
+  // Whether all that it holds to run is a Spin app: in its layers, or as a spin.toml among its files.
+  bool is_spin_app() const { return is_spin_app_; }
+
+  // That app, unless there is an objection to it.
+  const std::optional<spin::App>& app() const { return app_; }
+
+  // For an engine that takes these types and such manifests. Unset if there is nothing to run, or no one thing. It
+  // must not outlive this object, which holds the image's files.
+  std::optional<Candidate> candidate_for(const std::vector<std::string>& layer_types,
+                                         const AppManifest& manifest = {}) const;
 
   // Those of these types, in order.
   std::vector<Layer> layers_of(const std::vector<std::string>& layer_types) const;
@@ -31,6 +42,7 @@ class ImageGuest {
 
  private:
   void read_files(const Image& image);
+  void read_app(const std::function<spin::App(const std::optional<std::string>& retained)>& read);
   void check_layers();
   void check_entry(const Content& entry);
   void object(std::string id, std::string problem, std::string fix);
@@ -39,6 +51,10 @@ class ImageGuest {
   std::vector<std::string> env_;
   std::vector<Layer> layers_;
   std::optional<File> file_;
+  std::optional<File> manifest_file_;
+  std::optional<ScratchFolder> root_;
+  bool is_spin_app_ = false;
+  std::optional<spin::App> app_;
   std::vector<Content> wasm_;
   std::vector<Objection> objections_;
 };

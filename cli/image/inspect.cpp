@@ -4,6 +4,7 @@
 
 #include "image/commands.h"
 #include "image/image_guest.h"
+#include "image/spin_report.h"
 #include "image/verdicts.h"
 #include "image/wasm_file.h"
 #include "io/terminal.h"
@@ -25,6 +26,7 @@ Json describe_wasm(const Content& content) {
 }
 
 const char* format_name(const Image& image) {
+  if (image.locked_app() != nullptr) return "spin";
   if (image.config_type == media_type::kArtifactConfig) return "artifact";
   return image.has_wasm_layer() ? "wasm" : "rootfs";
 }
@@ -88,7 +90,7 @@ class Inspector {
     for (const Shim& shim : shims_) std::ranges::copy(types_of(shim), std::back_inserter(layer_types));
     const ImageGuest guest(image, command, layer_types);
 
-    std::vector<Objection> objections = objections_to(image, command);
+    std::vector<Objection> objections = objections_to(image, command, guest.is_spin_app());
     std::ranges::copy(guest.objections(), std::back_inserter(objections));
     for (const auto& [id, problem, fix, is_fatal] : objections) {
       report["objections"].push_back({{"id", id}, {"problem", problem}, {"fix", fix}, {"fatal", is_fatal}});
@@ -100,8 +102,13 @@ class Inspector {
         continue;  // If it matters, there is an objection.
       }
     }
+    if (guest.app()) report["app"] = describe_app(*guest.app());
     if (guest.objections().empty()) {
-      report["engines"] = ask_engines([&](const Shim& shim) { return guest.candidate_for(types_of(shim)); });
+      const auto guest_for = [&](const Shim& shim) {
+        return guest.candidate_for(types_of(shim), shim.abilities->manifest);
+      };
+      report["engines"] =
+          ask_engines(guest_for, guest.is_spin_app() ? "it is a Spin app" : "it takes none of the layers");
     }
     report["starts"] = std::ranges::none_of(objections, &Objection::is_fatal) && engines_agree(report["engines"]);
     return report;
@@ -111,10 +118,11 @@ class Inspector {
     return shim.abilities ? shim.abilities->layer_types : std::vector<std::string>();
   }
 
-  Json ask_engines(const std::function<std::optional<Candidate>(const Shim&)>& guest_for) const {
+  Json ask_engines(const std::function<std::optional<Candidate>(const Shim&)>& guest_for,
+                   const char* reason_for_none = "") const {
     const auto ask = [&](const Shim& shim) {
       const std::optional<Candidate> guest = guest_for(shim);
-      return guest ? ask_verdict(shim, *guest, options_, Depth::Engine) : Verdict{false, "it takes none of the layers"};
+      return guest ? ask_verdict(shim, *guest, options_, Depth::Engine) : Verdict{false, reason_for_none};
     };
     std::map<std::string, std::future<Verdict>> answers;
     for (const Shim& shim : shims_) {
@@ -178,6 +186,9 @@ void print_image(const Json& report) {
   for (const Json& layer : report["layers"]) {
     print_field("layer", {text("{}, {}, {}", string_at(layer, "title"), size_text(layer["size"]),
                                string_at(layer, "mediaType"))});
+  }
+  if (report.contains("app")) {
+    for (const auto& [label, lines] : app_fields(report["app"])) print_field(label, lines);
   }
   for (const Json& wasm : report["wasm"]) {
     print_field(string_at(wasm, "kind"), {string_at(wasm, "name")});

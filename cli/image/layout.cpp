@@ -5,8 +5,10 @@
 #include <set>
 
 #include "image/platforms.h"
+#include "image/spin_image.h"
 #include "io/tar.h"
 #include "io/terminal.h"
+#include "spin/app/layer_types.h"
 
 namespace wherry::cli {
 namespace {
@@ -222,6 +224,23 @@ class ImageCollector {
   std::size_t visited_ = 0;
 };
 
+Image packed_app(const std::string& manifest) {
+  ImageDraft draft = draft_spin_image(manifest);
+  Image image;
+  image.name = manifest;
+  image.manifest = finish_image(draft).manifest.descriptor;
+  image.annotations = draft.annotations;
+  image.config_type = draft.config_type;
+  image.config = draft.config;
+  for (ImageLayer& layer : draft.layers) {
+    layer.descriptor.annotations[kTitleAnnotation] = layer.content.name();
+    // A copy, since a layer must match its digest for as long as it is used, and the file may be rebuilt.
+    const auto copy = [&](const Sink& sink) { layer.content.stream(sink); };
+    image.layers.push_back({layer.descriptor, Content::spool(layer.content.name(), copy)});
+  }
+  return image;
+}
+
 }  // namespace
 
 std::string Image::label() const {
@@ -262,7 +281,14 @@ std::size_t Image::file_layer_count() const {
                                [](const auto& layer) { return is_filesystem_layer(layer.descriptor.media_type); });
 }
 
+const ImageLayer* Image::locked_app() const {
+  const auto found = std::ranges::find_if(
+      layers, [](const auto& layer) { return layer.descriptor.media_type == spin::kLockedAppLayer; });
+  return found == layers.end() ? nullptr : &*found;
+}
+
 Input read_input(const std::string& path) {
+  if (const auto manifest = find_spin_manifest(path)) return {std::nullopt, {packed_app(*manifest)}};
   if (path != "-" && fs::is_directory(path)) return {std::nullopt, ImageCollector(Layout(path)).collect()};
   Content content = Content::of_input(path);
   // The first byte of zstd is the parenthesis with which text begins.

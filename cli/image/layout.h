@@ -41,9 +41,12 @@ struct Image {
 
   bool has_wasm_layer() const;
   std::size_t file_layer_count() const;
+
+  // Null unless it is a Spin app.
+  const ImageLayer* locked_app() const;
 };
 
-// A path, or `-` for stdin. It holds either bare Wasm or images.
+// A path, or `-` for stdin. It holds either bare Wasm or images. A spin.toml stands for the image that it packs to.
 struct Input {
   std::optional<Content> wasm;
   std::vector<Image> images;

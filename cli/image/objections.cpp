@@ -1,6 +1,7 @@
 #include "image/objections.h"
 
 #include "image/platforms.h"
+#include "image/spin_image.h"
 
 namespace wherry::cli {
 namespace {
@@ -29,11 +30,14 @@ void check_listing(const Image& image, Objections& found) {
   }
 }
 
-void check_config(const Image& image, const std::vector<std::string>& command, Objections& found) {
+void check_config(const Image& image, const std::vector<std::string>& command, bool is_spin_app, Objections& found) {
   if (image.config_type != media_type::kConfig && image.config_type != media_type::kDockerConfig) {
     found.push_back({"config-type", "`ctr run` fails with `unknown image config media type`", kConvert});
   }
-  if (command.empty()) {
+  if (command.empty() && is_spin_app) {
+    found.push_back({"no-command", "a pod without a `command` fails with `no command specified`",
+                     "give the pod the command /, as spin-operator does", false});
+  } else if (command.empty()) {
     found.push_back({"no-command", "a pod without a `command` fails with `no command specified`",
                      text("give the pod any command, or {}", kConvert)});
   }
@@ -52,6 +56,8 @@ void check_config(const Image& image, const std::vector<std::string>& command, O
 void check_pinning(const Image& image, Objections& found) {
   if (!image.has_wasm_layer()) return;
   const std::optional<bool> vouches = image.config_vouches();
+  const Json& label = member(member(member(image.config, "config"), "Labels"), kLockedAppLabel);
+  if (!vouches && image.locked_app() != nullptr && label == image.locked_app()->descriptor.digest) return;
   if (!vouches) {
     found.push_back({"shared-config", "its config does not depend on its layers, so CRI may take another image for it",
                      kConvert, false});
@@ -62,10 +68,10 @@ void check_pinning(const Image& image, Objections& found) {
 
 }  // namespace
 
-std::vector<Objection> objections_to(const Image& image, const std::vector<std::string>& command) {
+std::vector<Objection> objections_to(const Image& image, const std::vector<std::string>& command, bool is_spin_app) {
   Objections found;
   check_listing(image, found);
-  check_config(image, command, found);
+  check_config(image, command, is_spin_app, found);
   check_pinning(image, found);
   return found;
 }

@@ -18,6 +18,6 @@ struct Objection {
 inline constexpr const char* kConvert = "run `wherry convert` on it";
 
 // Those that its documents show, for a container with this command.
-std::vector<Objection> objections_to(const Image& image, const std::vector<std::string>& command);
+std::vector<Objection> objections_to(const Image& image, const std::vector<std::string>& command, bool is_spin_app);
 
 }  // namespace wherry::cli

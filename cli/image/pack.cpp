@@ -6,9 +6,11 @@
 
 #include "image/commands.h"
 #include "image/file_layer.h"
+#include "image/spin_image.h"
 #include "image/verdicts.h"
 #include "image/wasm_file.h"
 #include "io/terminal.h"
+#include "spin/app/locked_app.h"
 #include "sys/files.h"
 
 namespace wherry::cli {
@@ -52,17 +54,35 @@ class Packer {
   // The first Wasm is known in the image as `entry_name`.
   void write(const std::string& image_name, const std::string& entry_name) {
     check_request(entry_name);
-    image_.name = image_name;
-    for (const auto& pair : request_.annotations) {
-      auto [key, value] = split_pair(pair, "--annotation", "KEY=VALUE");
-      image_.annotations[key] = std::move(value);
-    }
+    name_and_annotate(image_name);
     add_wasm(request_.wasm.front(), entry_name);
     for (const auto& path : std::span(request_.wasm).subspan(1)) add_wasm(path, fs::path(path).filename());
     for (const auto& pair : request_.layers) add_typed_layer(pair);
     add_files();
     configure(wasm_.front(), entry_name);
     write_image(image_, request_.output);
+  }
+
+  void write_app(const std::string& image_name, const std::string& manifest) {
+    check_app_request();
+    protect_input(manifest, request_.output);
+    image_ = draft_spin_image(manifest, request_.output);
+    const Content locked_app = image_.layers.back().content;
+    for (const auto& [descriptor, content] : image_.layers) {
+      if (is_wasm_layer(descriptor.media_type)) protect_input(content.name(), request_.output);
+    }
+    name_and_annotate(image_name);
+    add_files();
+    image_.config["os"] = image_os(image_.layers, image_.config["os"]);
+    image_.config["rootfs"]["diff_ids"] = diff_ids_;
+    if (!request_.env.empty()) image_.config["config"]["Env"] = request_.env;
+    write_image(image_, request_.output);
+    try {
+      spin::read_locked_app(as_chars(locked_app.bytes()));
+    } catch (const Error& error) {
+      // Spin's own shim may run it, and a pod may retain only a part.
+      remark("note: Wherry will refuse it as a whole: {}", std::string_view(error.what()));
+    }
   }
 
   // The image may be meant for nodes with other shims, so this is no error.
@@ -93,6 +113,26 @@ class Packer {
       if (is_wasm_layer(descriptor.media_type)) source.layers.push_back({descriptor, content.blob()});
     }
     return {source, args, request_.env};
+  }
+
+  void name_and_annotate(const std::string& image_name) {
+    image_.name = image_name;
+    for (const auto& pair : request_.annotations) {
+      auto [key, value] = split_pair(pair, "--annotation", "KEY=VALUE");
+      image_.annotations[key] = std::move(value);
+    }
+  }
+
+  void check_app_request() const {
+    const auto refuse = [](bool is_given, const char* what) {
+      if (is_given) fail(Code::InvalidArgument, "a Spin app is packed as its manifest says; leave out {}", what);
+    };
+    refuse(request_.wasm.size() > 1, "the other files");
+    refuse(!is(ImageFormat::Wasm), "--format");
+    refuse(!request_.layers.empty(), "--layer");
+    refuse(!request_.args.empty(), "--arg");
+    refuse(!request_.export_name.empty(), "--export");
+    for (const auto& pair : request_.env) split_pair(pair, "--env", "NAME=VALUE");
   }
 
   void check_request(const std::string& entry_name) const {
@@ -196,6 +236,9 @@ std::vector<std::string> components_at(const fs::path& path) {
 
 void pack(const PackRequest& request, const std::string& shim_dir) {
   Packer packer(request);
+  if (const auto manifest = find_spin_manifest(request.wasm.front())) {
+    return packer.write_app(checked_reference(request.tag), *manifest);
+  }
   packer.write(checked_reference(request.tag), fs::path(request.wasm.front()).filename());
   packer.remark_if_unfit(shim_dir);
 }

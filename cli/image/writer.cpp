@@ -18,19 +18,6 @@ constexpr std::size_t kMaxNameLength = 255;
 constexpr const char* kReferencePattern = R"(^([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]+)?)"
                                           R"((/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+:[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}$)";
 
-Content document(const std::string& name, const Json& json) {
-  std::string serialized;
-  try {
-    serialized = json.dump();
-  } catch (const Json::type_error&) {
-    fail(Code::InvalidArgument, "the {} would hold a name or a value that is not UTF-8", name);
-  }
-  if (serialized.size() > kMaxDocumentSize) {
-    fail(Code::ResourceExhausted, "the {} would be larger than the limit of {}", name, size_text(kMaxDocumentSize));
-  }
-  return Content::of_text(name, serialized);
-}
-
 ImageLayer document_blob(const std::string& name, const std::string& type, const Json& json) {
   const Content content = document(name, json);
   return {{type, content.digest(), content.size(), {}}, content};
@@ -52,7 +39,7 @@ void tie_config_to_layers(ImageDraft& image) {
   for (const ImageLayer& layer : image.layers) {
     layers.push_back(layer.descriptor);
     digests.push_back(layer.descriptor.digest);
-    titles.push_back(display_name(layer.descriptor));
+    if (layer.descriptor.annotations.contains(kTitleAnnotation)) titles.push_back(display_name(layer.descriptor));
   }
   image.config["architecture"] = "wasm";
   image.config["layerDigests"] = digests;
@@ -62,6 +49,19 @@ void tie_config_to_layers(ImageDraft& image) {
 }
 
 }  // namespace
+
+Content document(const std::string& name, const Json& json, std::size_t limit) {
+  std::string serialized;
+  try {
+    serialized = json.dump();
+  } catch (const Json::type_error&) {
+    fail(Code::InvalidArgument, "the {} would hold a name or a value that is not UTF-8", name);
+  }
+  if (serialized.size() > limit) {
+    fail(Code::ResourceExhausted, "the {} would be larger than the limit of {}", name, size_text(limit));
+  }
+  return Content::of_text(name, serialized);
+}
 
 std::string checked_reference(const std::string& reference) {
   std::string name = normalize_reference(reference);
@@ -82,19 +82,20 @@ std::string image_os(const std::vector<ImageLayer>& layers, const std::string& w
   return std::ranges::any_of(layers, holds_files) ? "linux" : wasi_os;
 }
 
-void write_image(ImageDraft image, const std::string& output) {
+ImageDocuments finish_image(ImageDraft& image) {
   tie_config_to_layers(image);
   const ImageLayer config = document_blob("config", image.config_type, image.config);
-
-  Json manifest_json{
+  Json manifest{
       {"schemaVersion", 2}, {"mediaType", media_type::kManifest}, {"config", descriptor_json(config.descriptor)}};
+  for (const ImageLayer& layer : image.layers) manifest["layers"].push_back(descriptor_json(layer.descriptor));
+  if (!image.annotations.empty()) manifest["annotations"] = image.annotations;
+  return {config, document_blob("manifest", media_type::kManifest, manifest)};
+}
+
+void write_image(ImageDraft image, const std::string& output) {
+  auto [config, manifest] = finish_image(image);
   Json docker_json{{"Config", archive_path(config.descriptor)}, {"RepoTags", Json::array({image.name})}};
-  for (const ImageLayer& layer : image.layers) {
-    manifest_json["layers"].push_back(descriptor_json(layer.descriptor));
-    docker_json["Layers"].push_back(archive_path(layer.descriptor));
-  }
-  if (!image.annotations.empty()) manifest_json["annotations"] = image.annotations;
-  ImageLayer manifest = document_blob("manifest", media_type::kManifest, manifest_json);
+  for (const ImageLayer& layer : image.layers) docker_json["Layers"].push_back(archive_path(layer.descriptor));
 
   // The entry names no platform: `ctr image import` would skip one that is not the host's.
   manifest.descriptor.annotations = {{kImageNameAnnotation, image.name},

@@ -34,6 +34,17 @@ std::string checked_reference(const std::string& reference);
 // host's system, so an image with files must say `linux`.
 std::string image_os(const std::vector<ImageLayer>& layers, const std::string& wasi_os);
 
+// `name` is for messages.
+Content document(const std::string& name, const Json& json, std::size_t limit = kMaxDocumentSize);
+
+struct ImageDocuments {
+  ImageLayer config;
+  ImageLayer manifest;
+};
+
+// Completes the draft's config.
+ImageDocuments finish_image(ImageDraft& image);
+
 // Writes to a path, or `-` for stdout, and reports the manifest's digest on stderr.
 void write_image(ImageDraft image, const std::string& output);
 

@@ -6,6 +6,7 @@
 
 #include "guest/listener.h"
 #include "image/layout.h"
+#include "image/spin_image.h"
 #include "image/unpack.h"
 #include "node/commands.h"
 #include "node/shims.h"
@@ -16,6 +17,8 @@
 #include "run/spec.h"
 #include "run/user_space.h"
 #include "run/watch.h"
+#include "spin/app/layer_types.h"
+#include "spin/app/manifest.h"
 #include "sys/files.h"
 #include "sys/run_folder.h"
 
@@ -111,17 +114,31 @@ pb::RunRequest standing_order(const RunRequest& request, const UserFolders& fold
   return order;
 }
 
+// By what has been laid out.
+std::string engine_for(const pb::RunRequest& order, const std::string& root) {
+  const auto is_locked_app = [](const auto& layer) { return layer.described().media_type() == spin::kLockedAppLayer; };
+  const bool has_manifest =
+      order.layers().empty() && fs::exists(fs::symlink_status(fs::path(root) / spin::kManifestName));
+  return has_manifest || std::ranges::any_of(order.layers(), is_locked_app) ? kSpinEngine : kDefaultEngine;
+}
+
+std::vector<std::string> inputs_of(const std::string& path) {
+  if (const auto manifest = find_spin_manifest(path)) return spin_inputs(*manifest);
+  return {fs::is_directory(path) ? path + "/index.json" : path};
+}
+
 }  // namespace
 
 void run_guest(const RunRequest& request, const std::string& shim_dir) {
   const Target target = parse_target(request.target);
-  const std::string shim = shim_for(request.engine.empty() ? kDefaultEngine : request.engine, shim_dir);
+  const std::string chosen_shim = request.engine.empty() ? "" : shim_for(request.engine, shim_dir);
   const UserFolders folders = find_user_folders();
   pb::RunRequest order = standing_order(request, folders);
 
   const auto become_shim = [&](int gate) {
     const std::string root = enter_own_mounts(folders);
     order.set_spec(spec_for(request, lay_out(target, root, order), root));
+    const std::string shim = chosen_shim.empty() ? shim_for(engine_for(order, root), shim_dir) : chosen_shim;
     if (gate >= 0) order.set_gate_fd(inherited(gate));
     const std::string operand = std::to_string(inherited(sealed_file("request", order.SerializeAsString()).get()));
     ::setenv(kRunFolderVariable, folders.run.c_str(), 1);
@@ -133,7 +150,7 @@ void run_guest(const RunRequest& request, const std::string& shim_dir) {
   // No change to the file would mend a wrong flag.
   spec_for(request, {}, "/");
   if (target.path == "-") fail(Code::InvalidArgument, "--watch needs a file, not stdin");
-  watch(fs::is_directory(target.path) ? target.path + "/index.json" : target.path, become_shim);
+  watch([&] { return inputs_of(target.path); }, become_shim);
 }
 
 }  // namespace wherry::cli

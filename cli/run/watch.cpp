@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <tuple>
@@ -37,17 +38,16 @@ bool has_ended(const Process& process) { return process && wait_readable(process
 
 class Watcher {
  public:
-  Watcher(std::string path, std::function<void(int)> become_shim)
-      : path_(std::move(path)), become_shim_(std::move(become_shim)) {
+  Watcher(ListInputs list_inputs, std::function<void(int)> become_shim)
+      : list_inputs_(std::move(list_inputs)), become_shim_(std::move(become_shim)) {
     for (const int number : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&stop_signals_, number);
     ::sigprocmask(SIG_BLOCK, &stop_signals_, nullptr);
     signals_ = Fd(check(::signalfd(-1, &stop_signals_, SFD_CLOEXEC), "create a signalfd"));
   }
 
   [[noreturn]] void run() {
-    Version loaded = version_of(path_);
     load();
-    for (Version seen = loaded;;) {
+    for (;;) {
       std::array<pollfd, 2> events{{{signals_.get(), POLLIN, 0}, {gate_.get(), POLLIN, 0}}};
       const bool is_woken = wait_for(events, after(kLookInterval));
       if (events[0].revents != 0) stop();
@@ -55,17 +55,27 @@ class Watcher {
       if (has_ended(running_))
         remark("wherry: the guest exited with {}; waiting for a change", running_.reap().number());
       std::erase_if(draining_, has_ended);
-      if (is_woken) continue;
-      const Version now = version_of(path_);
-      if (std::exchange(seen, now) != now || now == Version() || now == loaded) continue;
-      remark("wherry: {} has changed", path_);
-      loaded = now;
-      load();
+      if (!is_woken) look();
     }
   }
 
  private:
+  std::vector<Version> versions() const {
+    std::vector<Version> all;
+    std::ranges::transform(paths_, std::back_inserter(all), version_of);
+    return all;
+  }
+
+  void look() {
+    const std::vector<Version> now = versions();
+    if (std::exchange(seen_, now) != now || now.front() == Version() || now == loaded_) return;
+    remark("wherry: {} has changed", paths_[std::ranges::mismatch(now, loaded_).in1 - now.begin()]);
+    load();
+  }
+
   void load() {
+    paths_ = list_inputs_();
+    seen_ = loaded_ = versions();
     auto [own_end, shims_end] = make_channel();
     const pid_t child = check(::fork(), "start the shim");
     if (child == 0) {
@@ -112,7 +122,10 @@ class Watcher {
     ::_exit(running_.reap().number());
   }
 
-  std::string path_;
+  ListInputs list_inputs_;
+  std::vector<std::string> paths_;
+  std::vector<Version> loaded_;
+  std::vector<Version> seen_;  // At the last look.
   std::function<void(int)> become_shim_;
   sigset_t stop_signals_{};
   Fd signals_;
@@ -124,8 +137,8 @@ class Watcher {
 
 }  // namespace
 
-void watch(const std::string& path, const std::function<void(int gate)>& become_shim) {
-  Watcher(path, become_shim).run();
+void watch(const ListInputs& list_inputs, const std::function<void(int gate)>& become_shim) {
+  Watcher(list_inputs, become_shim).run();
 }
 
 }  // namespace wherry::cli

@@ -117,9 +117,7 @@ class FileFinder::Search {
     entry_.refuse("names " + quote(path.string()) + ", which is no file or folder", Code::FailedPrecondition);
   }
 
-  void add_folder(const fs::path& source, const fs::path& destination) {
-    walk(source, destination, parts_of("**/*"));
-  }
+  void add_folder(const fs::path& source, const fs::path& destination) { walk(source, destination, parts_of("**/*")); }
 
   // Adds the files that `parts` match below `source`, which the component sees at `destination`.
   void walk(const fs::path& source, const fs::path& destination, Parts parts) {

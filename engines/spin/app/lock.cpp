@@ -84,8 +84,8 @@ class Locker {
   Locker(const std::string& folder, Listing listing) : folder_(folder), finder_(folder, listing) {}
 
   Json lock(const Field& root) {
-    const Field version = root["spin_manifest_version"] || !root["spin_version"] ? root["spin_manifest_version"]
-                                                                                 : root["spin_version"];
+    const Field version =
+        root["spin_manifest_version"] || !root["spin_version"] ? root["spin_manifest_version"] : root["spin_version"];
     if (version.required().json() == 2) {
       read_version_2(root);
     } else if (version.json() == "1") {

@@ -173,14 +173,16 @@ HttpTrigger read_trigger(const Field& table, const Ids& components) {
   if (const std::string& type = table["trigger_type"].text(); type != "http") {
     throw Error(Code::Unimplemented, name + " is of the type " + quote(type) +
                                          ", and Wherry serves only http; take it out, or name the components to serve "
-                                         "in " + kRetainedVariable);
+                                         "in " +
+                                         kRetainedVariable);
   }
   if (!table["trigger_dependencies"].entries().empty()) refuse_middleware(table["trigger_dependencies"]);
   const Field settings = table["trigger_config"].required();
   settings.allow_only({"route", "component", "static_response", "executor"});
   if (uses_wagi(settings)) {
-    throw Error(Code::Unimplemented, name + " has the executor wagi, which Wherry lacks; build its component as a "
-                                            "wasi:http handler, and take out `executor`");
+    throw Error(Code::Unimplemented, name +
+                                         " has the executor wagi, which Wherry lacks; build its component as a "
+                                         "wasi:http handler, and take out `executor`");
   }
   HttpTrigger trigger = read_http_trigger(settings);
   if (const Field id = settings["component"]) {
