@@ -18,6 +18,9 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
+// For the help and the completions. A shim that was built on the library may have any other name.
+constexpr const char* kEngines = "wasmtime|spin|wasmedge|wasmer|wamr";
+
 // CLI11 would let a list take the operands that follow it, and would split a value like `[a,b]`.
 void add_repeatable(CLI::App& command, const std::string& names, std::vector<std::string>& values,
                     const std::string& form, const std::string& help) {
@@ -56,7 +59,7 @@ void add_run(CLI::App& tool, NodePaths& paths) {
   command
       .add_option("--engine", request->engine,
                   text("The engine; {} by default, and spin for a Spin app", kDefaultEngine))
-      ->type_name("NAME");
+      ->type_name(kEngines);
   command.add_flag("--watch", request->watch, "Take up the file whenever it is rebuilt");
   with_shim_dir(command, paths).callback([=, &paths] { run_guest(*request, paths.shim_dir); });
 }
@@ -106,7 +109,7 @@ void add_inspect(CLI::App& tool, NodePaths& paths) {
       ->type_name("PATH")
       ->required();
   const CLI::Option* check = command.add_flag("--check")->description("Exit with 1 unless its containers would start");
-  add_repeatable(command, "--engine", request->engines, "NAME", "Ask this engine, and not the others");
+  add_repeatable(command, "--engine", request->engines, kEngines, "Ask this engine, and not the others");
   command.add_option("--options", request->options_file, "The shim's options, as TOML")->type_name("FILE");
   command.add_option("--command", request->command, "The container's command, such as #func")->type_name("TEXT");
   command.add_flag("--json", request->as_json, "Print JSON");
@@ -161,7 +164,7 @@ void add_cache(CLI::App& tool, NodePaths& paths) {
   warm.add_option("target", warming->targets, "Wasm files, OCI archives, or names of images in containerd")
       ->type_name("NAME")
       ->required();
-  add_repeatable(warm, "--engine", warming->engines, "NAME",
+  add_repeatable(warm, "--engine", warming->engines, kEngines,
                  text("Compile for this engine; {} by default", kDefaultEngine));
   warm.add_option("--address", warming->address, "containerd's socket; the configured one by default")
       ->type_name("FILE");

@@ -24,7 +24,8 @@ Json component_named(const std::string& id) {
 }
 
 Json trigger_for(const std::string& id, const char* type = "http") {
-  return {{"id", id + "-trigger"}, {"trigger_type", type}, {"trigger_config", {{"route", "/" + id}, {"component", id}}}};
+  return {
+      {"id", id + "-trigger"}, {"trigger_type", type}, {"trigger_config", {{"route", "/" + id}, {"component", id}}}};
 }
 
 // Has the components a and b. Each change is a JSON pointer and its new value.
@@ -106,7 +107,9 @@ TEST(LockedApp, ReadsAStaticResponse) {
 
 TEST(LockedApp, HonoursTheOlderListOfHosts) {
   const auto hosts = [](const char* list) {
-    return read_locked_app(with("/components/0/metadata/allowed_http_hosts", list)).components[0].allowed_outbound_hosts;
+    return read_locked_app(with("/components/0/metadata/allowed_http_hosts", list))
+        .components[0]
+        .allowed_outbound_hosts;
   };
   EXPECT_THAT(hosts(R"(["A.test:81", "https://b.test:443/", "self"])"),
               ElementsAre("http://a.test:81", "https://a.test:81", "http://b.test", "https://b.test", "http://self"));
@@ -148,7 +151,8 @@ TEST(LockedApp, NamesThePlaceOfAMistake) {
       {response, R"({"route": "/", "static_response": {"headers": {"a": "\r\nb: c"}}})", "a holds a control"},
       {response, R"({"route": "/", "static_response": {"headers": {"Content-Length": "1"}}})", "not the length"},
   };
-  for (const auto& [pointer, value, message] : mistakes) EXPECT_THAT(refusal_of(with(pointer, value)), HasSubstr(message));
+  for (const auto& [pointer, value, message] : mistakes)
+    EXPECT_THAT(refusal_of(with(pointer, value)), HasSubstr(message));
 }
 
 TEST(LockedApp, RefusesByNameWhatIsNotBuilt) {

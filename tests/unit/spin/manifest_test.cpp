@@ -140,7 +140,8 @@ TEST(Manifest, NamesTheLineAndTheKeyOfAMistake) {
       {one_component("files = ["), "not valid TOML: line 9"},
       {one_component("key_value_store = []"), "line 9: component.a.key_value_store is unknown; the keys there are"},
       {one_component("environment = { PORT = 80 }"), "line 9: component.a.environment.PORT must be a string"},
-      {one_component("sqlite_databases = [\n'ok',\n'../x']"), "line 11: component.a.sqlite_databases[1] is not a label"},
+      {one_component("sqlite_databases = [\n'ok',\n'../x']"),
+       "line 11: component.a.sqlite_databases[1] is not a label"},
       {one_component("variables = { Key = '' }"), "component.a.variables.Key is not a variable's name"},
       {one_component("[variables]\nx = {}"), "line 10: variables.x must have either a default or required"},
       {one_component("[component.b_c]\nsource = 'b'"), "line 9: component.b_c is not an id"},
@@ -233,7 +234,8 @@ TEST_F(ManifestFiles, APlacementMovesAFileOrAFolder) {
 
 TEST_F(ManifestFiles, ABareFolderIsWhereEachOfSpinsLoadersPutsIt) {
   EXPECT_THAT(seen("files = ['static/img/raw']"), ElementsAre("static/img/raw/c.png"));
-  EXPECT_THAT(seen("files = ['static/img/raw']", Listing::ForImage), ElementsAre("static/img/raw/static/img/raw/c.png"));
+  EXPECT_THAT(seen("files = ['static/img/raw']", Listing::ForImage),
+              ElementsAre("static/img/raw/static/img/raw/c.png"));
 }
 
 TEST_F(ManifestFiles, ExclusionsGoByThePathInTheAppsFolder) {
