@@ -11,12 +11,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from support.deps import BUILD, need
+from support.deps import BUILD, need, shim_path
 
 from . import chart
 from .contenders import Contenders, Shim
 from .footprint import field_sum
-from .measures import density, execution, first_starts, laptop, services, serving, sizes, starts, stores, task_api
+from .measures import density, execution, first_starts, laptop, services, serving, sizes, spin, starts, stores, task_api
 from .results import FLOOR, OURS, RUNC, Results, Row, table
 
 Measure = Callable[[Contenders], Iterator[Row]]
@@ -35,6 +35,7 @@ IN_ORDER: list[Measure] = [
     services.services,
     services.outgoing,
     stores.keyvalue,
+    spin.apps,
     execution.compute,
     execution.files,
     execution.wasmedge,
@@ -78,6 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     peers, wasmtime = os.environ.get("PEERS", ""), os.environ.get("WASMTIME") or None
     parser.add_argument("--peers", type=peer_list, default=peers, help="other Wasm shims, as '[NAME=]PATH ...' (PEERS)")
     parser.add_argument("--wasmtime", type=executable, default=wasmtime, help="Wasmtime's own command (WASMTIME)")
+    parser.add_argument("--spin", type=executable, default=os.environ.get("SPIN") or None, help="Spin's own shim (SPIN)")
     parser.add_argument("--quick", action="store_true", help="take fewer samples")
     parser.add_argument("--update", action="store_true", help="keep the saved results of the other measures")
     parser.add_argument("--output", type=Path, default=BUILD / "bench-results", help="default: %(default)s")
@@ -93,6 +95,8 @@ def describe_setting(contenders: Contenders) -> dict[str, str]:
     programs[RUNC] = [need("oci-runtimes") / "bin/runc", "--version"]
     if contenders.wasmtime_cli:
         programs["Wasmtime's command"] = [contenders.wasmtime_cli, "--version"]
+    if contenders.spin_shim:
+        programs[spin.SPIN] = [contenders.spin_shim, "-v"]
     setting = {
         name: " ".join(subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout.split())
         for name, command in programs.items()
@@ -113,9 +117,9 @@ def drop_from_page_cache(executable: Path) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    contenders = Contenders(arguments.peers, arguments.wasmtime, arguments.quick)
-    for shim in contenders.all:
-        drop_from_page_cache(shim.path)
+    contenders = Contenders(arguments.peers, arguments.wasmtime, arguments.spin, arguments.quick)
+    for path in filter(None, [*(shim.path for shim in contenders.all), shim_path("spin"), arguments.spin]):
+        drop_from_page_cache(path)
     saved = arguments.output / "results.json"
     arguments.output.mkdir(parents=True, exist_ok=True)
     kept = Results.load(saved).measures if arguments.update and saved.exists() else {}

@@ -41,6 +41,7 @@ class Shim:
 class Contenders:
     peers: list[Shim]
     wasmtime_cli: Path | None
+    spin_shim: Path | None
     quick: bool
 
     @property

@@ -60,7 +60,7 @@ def start_upstream(node: Node) -> list[Arg]:
     )
     (folder / "nginx.conf").write_text(NGINX.format(folder=folder, **UPSTREAM_PORTS))
     node.host.daemon("nginx", nginx, "-e", "stderr", "-c", folder / "nginx.conf")
-    await_answer(node, UPSTREAM_PORTS["http"], node.host.dir / "nginx.log")
+    await_answer(node, UPSTREAM_PORTS["http"], (node.host.dir / "nginx.log").read_text)
     return [
         "--mount",
         f"type=bind,src={folder}/cert.pem,dst=/cert.pem,options=bind:ro",

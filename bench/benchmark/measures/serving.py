@@ -5,7 +5,7 @@ import functools
 import itertools
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def get(node: Node, port: int, path: str) -> tuple[int, str]:
         return response.status, response.read().decode("latin-1")
 
 
-def await_answer(node: Node, port: int, log: Path) -> None:
+def await_answer(node: Node, port: int, read_log: Callable[[], str]) -> None:
     deadline = time.monotonic() + TIMEOUT / 3
     while time.monotonic() < deadline:
         with contextlib.suppress(ConnectionRefusedError):
@@ -53,7 +53,7 @@ def await_answer(node: Node, port: int, log: Path) -> None:
                 break
             return
         time.sleep(0.002)
-    raise RuntimeError(f"no good answer on port {port}: {log.read_text()}")
+    raise RuntimeError(f"no good answer on port {port}: {read_log()}")
 
 
 def serve(node: Node, wasm: Path, runner: Shim, *flags: Arg) -> Server:
@@ -69,7 +69,7 @@ def serve(node: Node, wasm: Path, runner: Shim, *flags: Arg) -> Server:
         container = node.record(runner, guests.layer_image(wasm), *flags)
         start = time.perf_counter()
         node.start_task(container, log, log)
-    await_answer(node, port, log)
+    await_answer(node, port, log.read_text)
     return Server(port, (time.perf_counter() - start) * 1000)
 
 

@@ -126,7 +126,8 @@ def test_unread_http2_responses_count(serve_service, host):
     with contextlib.ExitStack() as clients:
         for _ in range(8):
             clients.enter_context(server.send_raw(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + requests))
-        wait_for(lambda: server.get()[0] == 503, "the server to fill")
+        # Once the queue has emptied, a small request may find room again. So only the log shows that it was full.
+        wait_for(lambda: "found no room" in server.log, lambda: f"the server to fill: {server.log}")
         assert resident(host, server) > 32 * MIB
     wait_for(lambda: server.get("/allocate?mib=64")[0] == 200, "the server to recover")
 

@@ -46,8 +46,11 @@ class Cri:
 
     def load(self, image: Image) -> str:
         name = self.containerd.load(image, NAMESPACE)
-        wait_for(lambda: self.images.ImageStatus(image={"image": name}).image.id, f"CRI to list {name}")
+        self.wait_for_image(name)
         return name
+
+    def wait_for_image(self, name: str) -> None:
+        wait_for(lambda: self.images.ImageStatus(image={"image": name}).image.id, f"CRI to list {name}")
 
     def pull(self, name: str) -> str:
         return str(self.images.PullImage(image={"image": name}).image_ref)
