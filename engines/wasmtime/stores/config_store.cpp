@@ -13,21 +13,8 @@
 namespace wherry {
 namespace {
 
-// Kubernetes allows a whole ConfigMap or Secret the first of these.
-constexpr std::size_t kLargestFile = 1 << 20;
 constexpr std::size_t kLargestFolder = 4 << 20;
 constexpr std::size_t kEntrySize = 128;  // What a name costs, about.
-
-// Reads somewhat more than the largest file, if there is more. Returns an errno, or zero.
-int read_file(int fd, std::string& contents) {
-  std::array<char, 1 << 13> piece{};
-  while (contents.size() <= kLargestFile) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, piece.data(), piece.size()));
-    if (count <= 0) return count < 0 ? errno : 0;
-    contents.append(piece.data(), count);
-  }
-  return EFBIG;
-}
 
 // Editors add a byte-order mark and a last line break. A value of several lines, such as a certificate, keeps its own.
 std::string as_meant(std::string_view contents) {
@@ -130,7 +117,7 @@ ConfigStore::Values ConfigStore::read_folder(const std::string& folder) const {
       // The link of a key that was just removed leads nowhere, and a socket cannot be opened.
       if (file.error == 0 ? file.type != S_IFREG : file.error == ENOENT || file.error == ENXIO) continue;
       std::string contents;
-      const int error = file.error != 0 ? file.error : read_file(file.fd.get(), contents);
+      const int error = file.error != 0 ? file.error : read_small_file(file.fd.get(), contents);
       const Value& value = found[name] =
           error == 0 ? Value{as_meant(contents)}
                      : Value{"", describe_failure(std::string(folder).append("/").append(name), error)};

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -17,6 +18,17 @@ GuestFiles::Opened open_named(const GuestFiles& files, const std::string& path, 
       return files.open({preopen.fd.get()}, inside.native(), flags | O_NONBLOCK);
   }
   return {EPERM};
+}
+
+int read_small_file(int fd, std::string& contents) {
+  constexpr std::size_t kLargestFile = 1 << 20;
+  std::array<char, 1 << 13> piece{};
+  while (contents.size() <= kLargestFile) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, piece.data(), piece.size()));
+    if (count <= 0) return count < 0 ? errno : 0;
+    contents.append(piece.data(), count);
+  }
+  return EFBIG;
 }
 
 std::string describe_failure(const std::string& path, int error) {

@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "wherry/error.h"
-#include "wherry/server_url.h"
 
 namespace wherry {
 namespace {
@@ -29,20 +28,6 @@ std::string trimmed(std::string_view value) {
 std::string absolute_path(std::string_view variable, std::string path) {
   if (!path.starts_with('/')) refuse(variable, "the path \"" + path + "\" does not start with a slash");
   return path;
-}
-
-RedisAddress redis_address(std::string_view variable, const ServerUrl& url) {
-  RedisAddress address{url.host, url.port.value_or(kRedisPort), url.scheme == "rediss"};
-  if (url.credentials) {
-    address.user = url.credentials->user;
-    address.password = url.credentials->password;
-  }
-  const char* const end = url.path.data() + url.path.size();
-  const auto [parsed, error] = std::from_chars(url.path.data(), end, address.database);
-  if (!url.path.empty() && (error != std::errc() || parsed != end)) {
-    refuse(variable, "only the number of a database may follow the host, as in redis://cache:6379/2");
-  }
-  return address;
 }
 
 StorePlace place_of(std::string_view variable, const std::string& value) {
@@ -73,6 +58,20 @@ std::string store_label(std::string_view name) {
     if ((each < 'A' || each > 'Z') && (each < '0' || each > '9')) each = '_';
   }
   return label;
+}
+
+RedisAddress redis_address(std::string_view subject, const ServerUrl& url) {
+  RedisAddress address{url.host, url.port.value_or(kRedisPort), url.scheme == "rediss"};
+  if (url.credentials) {
+    address.user = url.credentials->user;
+    address.password = url.credentials->password;
+  }
+  const char* const end = url.path.data() + url.path.size();
+  const auto [parsed, error] = std::from_chars(url.path.data(), end, address.database);
+  if (!url.path.empty() && (error != std::errc() || parsed != end)) {
+    refuse(subject, "only the number of a database may follow the host, as in redis://cache:6379/2");
+  }
+  return address;
 }
 
 std::vector<std::string> config_folders(const Environment& environment) {

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "wherry/server_url.h"
+
 namespace wherry {
 
 inline constexpr std::string_view kOwnVariables = "WHERRY_";
@@ -40,6 +42,9 @@ using StorePlace = std::variant<InMemory, SqliteFile, RedisAddress>;
 
 // A store's name as its variable spells it: in capitals, with `_` for all but letters and digits.
 std::string store_label(std::string_view name);
+
+// The URL's scheme is `redis` or `rediss`. Throws Code::InvalidArgument, starting with `subject`.
+RedisAddress redis_address(std::string_view subject, const ServerUrl& url);
 
 // These two throw Code::InvalidArgument, and never repeat a URL, which may hold a password.
 std::vector<std::string> config_folders(const Environment& environment);

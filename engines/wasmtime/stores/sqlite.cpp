@@ -2,7 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <chrono>
 #include <mutex>
+#include <thread>
 
 #include "wherry/error.h"
 
@@ -52,18 +54,51 @@ const char* file_system() {
   return ours.zName;
 }
 
-int check(sqlite3* connection, int status) {
-  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
-  const Code unless_busy = status == SQLITE_FULL ? Code::ResourceExhausted : Code::Internal;
-  throw Error(status == SQLITE_BUSY ? Code::Unavailable : unless_busy, sqlite3_errmsg(connection));
-}
-
-int check(sqlite3_stmt* statement, int status) { return check(sqlite3_db_handle(statement), status); }
+int check(sqlite3_stmt* statement, int status) { return check_sqlite(sqlite3_db_handle(statement), status); }
 
 // SQLite would take a null pointer for NULL.
 const char* start_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
 
 }  // namespace
+
+SqliteHandle open_sqlite(const std::string& name) {
+  sqlite3* connection = nullptr;
+  constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI;
+  const int status = sqlite3_open_v2(name.c_str(), &connection, kFlags, file_system());
+  SqliteHandle handle(connection, sqlite3_close_v2);
+  check_sqlite(connection, status);
+  check_sqlite(connection, sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, nullptr));
+  check_sqlite(connection, sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr));
+  // The file is on a volume, and may be anyone's work. A container need have no folder for temporary files.
+  run_sqlite(connection, "PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY");
+  return handle;
+}
+
+int check_sqlite(sqlite3* connection, int status) {
+  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+  const Code unless_busy = status == SQLITE_FULL ? Code::ResourceExhausted : Code::Internal;
+  throw Error(status == SQLITE_BUSY ? Code::Unavailable : unless_busy, sqlite3_errmsg(connection));
+}
+
+void run_sqlite(sqlite3* connection, const char* script) {
+  check_sqlite(connection, sqlite3_exec(connection, script, nullptr, nullptr, nullptr));
+}
+
+SqliteCacheOnly::SqliteCacheOnly() { is_hurried = true; }
+
+SqliteCacheOnly::~SqliteCacheOnly() { is_hurried = false; }
+
+void until_unlocked(const std::function<void()>& work) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    try {
+      work();
+      return;
+    } catch (const Error& error) {
+      if (error.code() != Code::Unavailable || std::chrono::steady_clock::now() > deadline) throw;
+    }
+  }
+}
 
 Sqlite::Query::~Query() {
   sqlite3_reset(statement_);
@@ -72,6 +107,16 @@ Sqlite::Query::~Query() {
 
 Sqlite::Query& Sqlite::Query::number(std::int64_t value) {
   check(statement_, sqlite3_bind_int64(statement_, ++bound_, value));
+  return *this;
+}
+
+Sqlite::Query& Sqlite::Query::real(double value) {
+  check(statement_, sqlite3_bind_double(statement_, ++bound_, value));
+  return *this;
+}
+
+Sqlite::Query& Sqlite::Query::null() {
+  check(statement_, sqlite3_bind_null(statement_, ++bound_));
   return *this;
 }
 
@@ -105,48 +150,33 @@ Sqlite::Transaction::~Transaction() {
 
 void Sqlite::Transaction::commit() { database_.query("COMMIT").step(); }
 
-Sqlite::Hurry::Hurry(Sqlite& database) : database_(database) {
-  is_hurried = true;
-  sqlite3_busy_timeout(database.connection_.get(), 0);
-}
+Sqlite::Hurry::Hurry(Sqlite& database) : database_(database) { sqlite3_busy_timeout(database.connection_.get(), 0); }
 
-Sqlite::Hurry::~Hurry() {
-  is_hurried = false;
-  sqlite3_busy_timeout(database_.connection_.get(), kMillisecondsForALock);
-}
+Sqlite::Hurry::~Hurry() { sqlite3_busy_timeout(database_.connection_.get(), kMillisecondsForALock); }
 
-Sqlite::Sqlite(const std::optional<std::string>& path) : connection_(nullptr, sqlite3_close_v2) {
-  sqlite3* connection = nullptr;
-  const int status = sqlite3_open_v2(path.value_or(":memory:").c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, file_system());
-  connection_.reset(connection);
-  check(connection, status);
+Sqlite::Sqlite(const std::optional<std::string>& path) : connection_(open_sqlite(path.value_or(":memory:"))) {
+  sqlite3* const connection = connection_.get();
   sqlite3_busy_timeout(connection, kMillisecondsForALock);
 
-  // The file is on a volume, and may be anyone's work. Nothing that its schema says is run.
-  for (const int feature : {SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, SQLITE_DBCONFIG_ENABLE_TRIGGER,
-                            SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {
-    check(connection, sqlite3_db_config(connection, feature, 0, nullptr));
+  // Nothing that its schema says is run.
+  for (const int feature :
+       {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {
+    check_sqlite(connection, sqlite3_db_config(connection, feature, 0, nullptr));
   }
-  check(connection, sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr));
-  check(connection, sqlite3_drop_modules(connection, nullptr));
-  // A container need have no folder for temporary files.
-  run("PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY");
+  check_sqlite(connection, sqlite3_drop_modules(connection, nullptr));
 }
 
 Sqlite::~Sqlite() {
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
 }
 
-void Sqlite::run(const std::string& script) {
-  check(connection_.get(), sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr));
-}
+void Sqlite::run(const std::string& script) { run_sqlite(connection_.get(), script.c_str()); }
 
 Sqlite::Query Sqlite::query(const char* sql) {
   sqlite3_stmt*& statement = statements_[sql];
   if (statement == nullptr) {
-    check(connection_.get(),
-          sqlite3_prepare_v3(connection_.get(), sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr));
+    check_sqlite(connection_.get(),
+                 sqlite3_prepare_v3(connection_.get(), sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr));
   }
   return Query(statement);
 }

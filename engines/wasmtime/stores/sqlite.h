@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +14,30 @@ struct sqlite3;
 struct sqlite3_stmt;
 
 namespace wherry {
+
+using SqliteHandle = std::unique_ptr<sqlite3, int (*)(sqlite3*)>;
+
+// A connection that loads no extension, makes no temporary file and cannot be made to damage its database. `name` is a
+// file that exists, `:memory:`, or a URI. It does not wait for locks.
+SqliteHandle open_sqlite(const std::string& name);
+
+// Returns a status that is no failure, and throws for any other.
+int check_sqlite(sqlite3* connection, int status);
+
+void run_sqlite(sqlite3* connection, const char* script);
+
+// While one of these lives, whatever would read a database's file on this thread fails instead.
+class SqliteCacheOnly {
+ public:
+  SqliteCacheOnly();
+  SqliteCacheOnly(const SqliteCacheOnly&) = delete;
+  SqliteCacheOnly& operator=(const SqliteCacheOnly&) = delete;
+  ~SqliteCacheOnly();
+};
+
+// Repeats `work` for some seconds while it finds the database locked. Replicas may start together, and SQLite does not
+// wait for the lock that turns its log on.
+void until_unlocked(const std::function<void()>& work);
 
 class Sqlite {
  public:
@@ -26,6 +51,8 @@ class Sqlite {
 
     // Each binds the next parameter.
     Query& number(std::int64_t value);
+    Query& real(double value);
+    Query& null();
     Query& text(std::string_view value);
     Query& blob(std::string_view value);
 
@@ -63,6 +90,7 @@ class Sqlite {
     ~Hurry();
 
    private:
+    SqliteCacheOnly cache_only_;
     Sqlite& database_;
   };
 
@@ -72,13 +100,15 @@ class Sqlite {
   Sqlite& operator=(const Sqlite&) = delete;
   ~Sqlite();
 
+  sqlite3* connection() const { return connection_.get(); }
+
   void run(const std::string& script);
 
   // The statement is prepared once, and known by the address of its text.
   Query query(const char* sql);
 
  private:
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+  SqliteHandle connection_;
   std::map<const char*, sqlite3_stmt*> statements_;
 };
 

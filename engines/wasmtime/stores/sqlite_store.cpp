@@ -1,9 +1,6 @@
 #include "sqlite_store.h"
 
 #include <algorithm>
-#include <charconv>
-#include <chrono>
-#include <thread>
 #include <vector>
 
 #include "wherry/error.h"
@@ -12,10 +9,6 @@ namespace wherry {
 namespace {
 
 using bridge::StoreOperation;
-
-// The file's header has these, as its application_id and its user_version.
-constexpr std::int64_t kFormat = 0x57684B56;  // "WhKV"
-constexpr std::int64_t kVersion = 1;
 
 constexpr std::uint64_t kKiB = 1 << 10;
 constexpr std::uint64_t kMiB = 1 << 20;
@@ -26,70 +19,24 @@ constexpr std::size_t kKeysInAPage = 1000;
 constexpr std::size_t kBytesInAPage = 64 * kKiB;
 constexpr std::int64_t kLongestCount = 20;
 
-// A value's length is known without reading it, so one that is longer than wanted stays where it is.
-constexpr const char* kRead = "SELECT length(value), iif(length(value) <= ?, value, NULL) FROM entries WHERE key = ?";
-
 bool only_reads(StoreOperation operation) {
   return operation == StoreOperation::Get || operation == StoreOperation::Exists || operation == StoreOperation::List;
 }
 
-// Only as Redis would write it, so that a guest finds the two stores alike.
-std::int64_t count_in(std::string_view text) {
-  std::int64_t count = 0;
-  std::from_chars(text.data(), text.data() + text.size(), count);
-  if (std::to_string(count) != text) throw Error(Code::InvalidArgument, "the value is not an integer");
-  return count;
-}
-
 }  // namespace
 
-SqliteStore::SqliteStore(const std::optional<std::string>& path, std::optional<std::uint64_t> memory_limit)
-    : is_file_(path.has_value()), database_(path) {
-  // Replicas may start together, and SQLite does not wait for the lock that turns its log on.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    try {
-      set_up();
-      break;
-    } catch (const Error& error) {
-      if (error.code() != Code::Unavailable || std::chrono::steady_clock::now() > deadline) throw;
-    }
-  }
+SqliteStore::SqliteStore(const std::optional<std::string>& path, std::optional<std::uint64_t> memory_limit,
+                         StoreFormat format)
+    : is_file_(path.has_value()), format_(std::move(format)), database_(path) {
+  until_unlocked([&] { format_.set_up(database_); });
   const std::uint64_t limit = memory_limit.value_or(kAssumedLimit);
   database_.run(is_file_
                     ? "PRAGMA cache_size = " + std::to_string(std::clamp(limit / 32, 2 * kMiB, 16 * kMiB) / kPageSize)
                     : "PRAGMA max_page_count = " + std::to_string(limit / 4 / kPageSize));
 }
 
-bool SqliteStore::is_new() {
-  Sqlite::Query header = database_.query(
-      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
-      "FROM pragma_application_id, pragma_user_version");
-  header.step();
-  if (header.number_at(0) == 0 && header.number_at(2) == 0) return true;
-  if (header.number_at(0) != kFormat) throw Error(Code::FailedPrecondition, "it is another program's database");
-  if (header.number_at(1) != kVersion) {
-    throw Error(Code::FailedPrecondition, "its format has version " + std::to_string(header.number_at(1)) +
-                                              ", and this Wherry knows only version " + std::to_string(kVersion));
-  }
-  return false;
-}
-
-// A commit is written to the log before it returns, so it outlives the process. Only checkpoints wait for the disk.
-// Debian's SQLite would write zeros over all that is deleted.
-void SqliteStore::set_up() {
-  const bool was_new = is_new();
-  database_.run(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216;"
-      "PRAGMA secure_delete = FAST");
-  if (!was_new) return;
-  Sqlite::Transaction transaction(database_);
-  if (!is_new()) return;
-  database_.run(
-      "CREATE TABLE entries (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, value BLOB NOT NULL);"
-      "PRAGMA application_id = " +
-      std::to_string(kFormat) + "; PRAGMA user_version = " + std::to_string(kVersion));
-  transaction.commit();
+Sqlite::Query& SqliteStore::scoped(Sqlite::Query& query) const {
+  return format_.scope ? query.text(*format_.scope) : query;
 }
 
 std::optional<std::int64_t> SqliteStore::perform(const bridge::StoreRequest& request, bool may_wait,
@@ -137,8 +84,8 @@ std::int64_t SqliteStore::get(const bridge::StoreRequest& request, const StoreIt
   const auto room = static_cast<std::int64_t>(std::min<std::uint64_t>(request.room, INT64_MAX));
   std::int64_t size = 0;
   for (const std::string_view key : keys_of(request)) {
-    Sqlite::Query query = database_.query(kRead);
-    const bool exists = query.number(room - size).text(key).step();
+    Sqlite::Query query = database_.query(format_.read);
+    const bool exists = scoped(query.number(room - size).text(key)).step();
     size += exists ? query.number_at(0) : 0;
     if (size <= room) items(exists ? std::optional(query.bytes_at(1)) : std::nullopt);
   }
@@ -147,8 +94,8 @@ std::int64_t SqliteStore::get(const bridge::StoreRequest& request, const StoreIt
 
 // The cursor is a row's id, which a new value does not change. So a key that exists throughout is listed once.
 void SqliteStore::list(std::int64_t cursor, const StoreItems& items) {
-  Sqlite::Query query = database_.query("SELECT id, key FROM entries WHERE id > ? ORDER BY id");
-  query.number(cursor);
+  Sqlite::Query query = database_.query(format_.list);
+  scoped(query.number(cursor));
   std::vector<std::string> keys;
   std::size_t bytes = 0;
   std::int64_t next = 0;
@@ -168,7 +115,7 @@ std::int64_t SqliteStore::change(const bridge::StoreRequest& request) {
       for (std::size_t index = 0; index < keys.size(); ++index) set(keys[index], values[index]);
       return 0;
     case StoreOperation::Delete:
-      for (const std::string_view key : keys) database_.query("DELETE FROM entries WHERE key = ?").text(key).step();
+      for (const std::string_view key : keys) scoped(database_.query(format_.erase).text(key)).step();
       return 0;
     case StoreOperation::Increment:
       return increment(keys.front(), request.number);
@@ -183,26 +130,26 @@ std::int64_t SqliteStore::change(const bridge::StoreRequest& request) {
 
 std::int64_t SqliteStore::increment(std::string_view key, std::int64_t delta) {
   std::int64_t count = 0;
-  if (Sqlite::Query query = database_.query(kRead); query.number(kLongestCount).text(key).step()) {
-    count = count_in(query.bytes_at(1));
+  if (Sqlite::Query query = database_.query(format_.read); scoped(query.number(kLongestCount).text(key)).step()) {
+    const std::optional<std::int64_t> stored = format_.count_in(query.bytes_at(1));
+    if (!stored) throw Error(Code::InvalidArgument, "the value is not an integer");
+    count = *stored;
   }
   if (__builtin_add_overflow(count, delta, &count)) throw Error(Code::InvalidArgument, "the counter would overflow");
-  set(key, std::to_string(count));
+  set(key, format_.value_of(count));
   return count;
 }
 
 // With no value, whether the key is missing.
 bool SqliteStore::holds(std::string_view key, std::optional<std::string_view> value) {
   const auto size = static_cast<std::int64_t>(value.value_or("").size());
-  Sqlite::Query query = database_.query(kRead);
-  if (!query.number(size).text(key).step()) return !value;
+  Sqlite::Query query = database_.query(format_.read);
+  if (!scoped(query.number(size).text(key)).step()) return !value;
   return query.number_at(0) == size && query.bytes_at(1) == value;
 }
 
 void SqliteStore::set(std::string_view key, std::string_view value) {
-  Sqlite::Query query = database_.query(
-      "INSERT INTO entries (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value");
-  query.text(key).blob(value).step();
+  scoped(database_.query(format_.write).text(key).blob(value)).step();
 }
 
 }  // namespace wherry

@@ -7,21 +7,21 @@
 
 #include "sqlite.h"
 #include "store.h"
+#include "store_format.h"
 
 namespace wherry {
 
 class SqliteStore final : public LocalStore {
  public:
-  // An empty file becomes a store. Any other that is not one of a known version is refused, and left as it is.
   // `memory_limit` is the container's, which bounds a file's cache, and all of a store in memory.
-  SqliteStore(const std::optional<std::string>& path, std::optional<std::uint64_t> memory_limit);
+  SqliteStore(const std::optional<std::string>& path, std::optional<std::uint64_t> memory_limit,
+              StoreFormat format = own_store_format());
 
   std::optional<std::int64_t> perform(const bridge::StoreRequest& request, bool may_wait,
                                       const StoreItems& items) override;
 
  private:
-  bool is_new();
-  void set_up();
+  Sqlite::Query& scoped(Sqlite::Query& query) const;
 
   std::int64_t dispatch(const bridge::StoreRequest& request, const StoreItems& items);
   std::int64_t get(const bridge::StoreRequest& request, const StoreItems& items);
@@ -32,6 +32,7 @@ class SqliteStore final : public LocalStore {
   void set(std::string_view key, std::string_view value);
 
   const bool is_file_;
+  const StoreFormat format_;
   std::mutex mutex_;
   Sqlite database_;
 };

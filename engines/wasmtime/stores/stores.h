@@ -3,14 +3,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "../clock.h"
+#include "served_store.h"
 #include "settings.h"
-#include "store.h"
 #include "wherry/guest_files.h"
 
 namespace wherry {
@@ -35,20 +33,13 @@ class Stores {
 
  private:
   struct Entry {
-    std::string label;  // Empty for the configuration.
+    std::string label;
     StorePlace place;
-    std::unique_ptr<LocalStore> local;
-    std::once_flag first_use;
-
-    std::mutex mutex;
-    Time next_report{};
+    std::unique_ptr<ServedStore> served;
   };
 
-  static bridge::Performed perform(bridge::Object store, const bridge::StoreRequest* request, bool may_wait,
-                                   bridge::Sink<bridge::StoreItem> items) noexcept;
-  static void report(bridge::Object store, bridge::Text cause) noexcept;
-
-  bool find(std::string_view name, std::uint32_t& place);
+  std::unique_ptr<ServedStore> serve(const std::string& label, const StorePlace& place) const;
+  bridge::StoreLookup find(std::string_view name, std::uint32_t& place);
   void open_files(const RuntimeContext& context);
   const GuestFiles& files(const RuntimeContext& context);
 
@@ -58,8 +49,8 @@ class Stores {
   std::vector<std::string> config_folders_;
   std::optional<GuestFiles> files_;
 
-  Entry config_;
-  std::vector<std::unique_ptr<Entry>> stores_;
+  ServedStore config_;
+  std::vector<Entry> stores_;
   std::vector<bridge::StoreSpec> specs_;
 };
 

@@ -8,7 +8,7 @@ list(APPEND decisions access_log http_span metrics metrics_endpoint span_queue t
 list(APPEND decisions http2_frames output_buffer probes)
 list(APPEND decisions connection_pool outgoing_call)
 list(APPEND decisions change_over)
-list(APPEND decisions stores/settings stores/sqlite stores/sqlite_store)
+list(APPEND decisions stores/settings stores/sqlite stores/sqlite_store stores/store_format)
 list(TRANSFORM decisions REPLACE .+ ${engine}/\\0.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

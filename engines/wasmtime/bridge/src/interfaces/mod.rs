@@ -3,7 +3,7 @@
 mod config;
 mod exit;
 mod filesystem;
-mod keyvalue;
+pub mod keyvalue;
 mod logging;
 mod lookup;
 mod versions;

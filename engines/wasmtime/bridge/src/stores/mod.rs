@@ -9,12 +9,14 @@ use crate::admission::Limiter;
 use crate::ffi::{Object, Slice};
 use crate::outgoing::Client;
 use local::Local;
-use remote::{RedisServer, Remote};
+use remote::Remote;
 use std::sync::Arc;
 use table::{StoreLimits, StoreTable};
 use wasmtime::Result;
 
+pub use remote::{RedisServer, log_in, spoils_connection};
 pub use request::{Reply, Request, StoreError, StoreOperation};
+pub use table::StoreLookup;
 
 #[repr(C)]
 pub struct StoreSpec {
@@ -44,15 +46,15 @@ pub struct Room<'a> {
 }
 
 impl Room<'_> {
-    fn size(&self, limits: &StoreLimits) -> usize {
-        if self.limiter.is_some() { limits.allowance.max(*self.granted) } else { usize::MAX }
+    pub fn bytes(&self) -> usize {
+        if self.limiter.is_some() { *self.granted } else { usize::MAX }
     }
 
-    /// Whether `bytes` fit now. The error sheds the guest.
-    async fn widen(&mut self, limits: &StoreLimits, bytes: usize) -> Result<bool> {
-        let current = self.size(limits);
-        let Some(limiter) = self.limiter.filter(|_| bytes > current) else { return Ok(true) };
-        let fits = limiter.grow(current, (bytes - *self.granted).saturating_mul(limits.copies)).await?;
+    /// Whether it has `bytes` in all now. The error sheds the guest.
+    pub async fn reserve(&mut self, bytes: usize) -> Result<bool> {
+        let Some(limiter) = self.limiter.filter(|_| bytes > *self.granted) else { return Ok(true) };
+        // Growth from nothing would pass for an instance's initial memory, which is not counted.
+        let fits = limiter.grow((*self.granted).max(1), bytes - *self.granted).await?;
         if fits {
             *self.granted = bytes;
         }
@@ -76,13 +78,25 @@ impl Stores {
         Self { table: spec.table, config: Store::Local(Local::new(spec.config)), stores }
     }
 
-    pub fn find(&self, name: &str) -> Option<u32> {
+    pub fn find(&self, name: &str) -> Result<u32, StoreLookup> {
         let mut place = 0;
-        (self.table.find)(self.table.object, name.into(), &mut place).then_some(place)
+        match (self.table.find)(self.table.object, name.into(), &mut place) {
+            StoreLookup::Found => Ok(place),
+            refusal => Err(refusal),
+        }
     }
 
     pub fn numbered(&self, place: u32) -> &Store {
         &self.stores[place as usize]
+    }
+
+    /// For a request or a reply of `bytes`.
+    pub async fn make_room(&self, room: &mut Room<'_>, bytes: usize) -> Result<Result<(), StoreError>> {
+        let StoreLimits { allowance, copies, .. } = self.table.limits;
+        let fits = bytes <= allowance || room.reserve(bytes.saturating_mul(copies)).await?;
+        Ok(fits
+            .then_some(())
+            .ok_or_else(|| StoreError::Other(format!("{bytes} bytes are too many for the container's memory"))))
     }
 
     pub async fn ask(
@@ -94,16 +108,19 @@ impl Stores {
     ) -> Result<Result<Reply, StoreError>> {
         let limits = &self.table.limits;
         let mut wanted = request.size();
-        while room.widen(limits, wanted).await? {
+        loop {
+            if let Err(error) = self.make_room(&mut room, wanted).await? {
+                return Ok(Err(error));
+            }
+            let largest = limits.allowance.max(room.bytes() / limits.copies);
             let reply = match store {
-                Store::Local(local) => local.ask(&self.table, request, room.size(limits)).await,
-                Store::Remote(remote) => Box::pin(remote.ask(&self.table, client, request, room.size(limits))).await,
+                Store::Local(local) => local.ask(&self.table, request, largest).await,
+                Store::Remote(remote) => Box::pin(remote.ask(&self.table, client, request, largest)).await,
             };
             match reply.as_ref().ok().and_then(|reply| reply.room_wanted_by(request)) {
                 Some(more) => wanted = more,
                 None => return Ok(reply),
             }
         }
-        Ok(Err(StoreError::Other(format!("{wanted} bytes are too many for the container's memory"))))
     }
 }

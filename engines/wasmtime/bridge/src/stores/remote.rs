@@ -6,10 +6,12 @@ use super::request::{Reply, Request, StoreError};
 use super::table::StoreTable;
 use crate::ffi::{Object, Sink, Text};
 use crate::outgoing::{Client, Origin};
+use futures::future::BoxFuture;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, RedisConnectionInfo, RedisError, Value};
+use redis::{AsyncConnectionConfig, Cmd, RedisConnectionInfo, RedisError, RedisResult, Value};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 use wasmtime_wasi::runtime::{AbortOnDropJoinHandle, spawn};
@@ -24,6 +26,33 @@ pub struct RedisServer {
     user: Text,
     password: Text,
     database: u32,
+}
+
+impl RedisServer {
+    pub fn origin(&self) -> Origin {
+        Origin { secure: self.secure, host: self.host.text().into(), port: self.port }
+    }
+
+    pub fn login(&self) -> RedisConnectionInfo {
+        let mut login = RedisConnectionInfo::default().set_db(self.database.into()).set_skip_set_lib_name();
+        if !self.user.bytes().is_empty() {
+            login = login.set_username(self.user.text());
+        }
+        if !self.password.bytes().is_empty() {
+            login = login.set_password(self.password.text());
+        }
+        login
+    }
+}
+
+/// The future carries the connection's traffic. Deadlines are the caller's.
+pub async fn log_in<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+    login: &RedisConnectionInfo,
+    stream: S,
+) -> RedisResult<(MultiplexedConnection, BoxFuture<'static, ()>)> {
+    let config = AsyncConnectionConfig::new().set_response_timeout(None);
+    let (connection, driver) = MultiplexedConnection::new_with_config(login, stream, config).await?;
+    Ok((connection, Box::pin(driver)))
 }
 
 /// It closes when the last request lets go of it.
@@ -42,15 +71,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(object: Object, server: &RedisServer) -> Self {
-        let mut login = RedisConnectionInfo::default().set_db(server.database.into()).set_skip_set_lib_name();
-        if !server.user.bytes().is_empty() {
-            login = login.set_username(server.user.text());
-        }
-        if !server.password.bytes().is_empty() {
-            login = login.set_password(server.password.text());
-        }
-        let server = Origin { secure: server.secure, host: server.host.text().into(), port: server.port };
-        Self { object, server, login, link: Mutex::new(None) }
+        Self { object, server: server.origin(), login: server.login(), link: Mutex::new(None) }
     }
 
     pub async fn ask(
@@ -99,15 +120,13 @@ impl Remote {
             Error::HttpRequestDenied => StoreError::Denied,
             error => failed(error.to_string()),
         })?;
-        let config = AsyncConnectionConfig::new().set_response_timeout(None);
-        let connected = MultiplexedConnection::new_with_config(&self.login, stream, config).await;
-        let (connection, driver) = connected.map_err(|error| failed(error.to_string()))?;
+        let (connection, driver) = log_in(&self.login, stream).await.map_err(|error| failed(error.to_string()))?;
         Ok(Link { connection, driver: spawn(driver), is_given_up: false.into() })
     }
 }
 
 /// After a failover the old primary stays connected as a replica, while its name leads to the new one.
-fn spoils_connection(error: &RedisError) -> bool {
+pub fn spoils_connection(error: &RedisError) -> bool {
     error.code().is_none_or(|code| matches!(code, "NOAUTH" | "READONLY"))
 }
 

@@ -19,6 +19,14 @@ pub enum StoreProgress {
     Failed,
 }
 
+#[repr(u8)]
+#[allow(dead_code, reason = "C++ makes these")]
+pub enum StoreLookup {
+    Found,
+    Missing,
+    Denied,
+}
+
 #[repr(C)]
 pub struct Performed {
     progress: StoreProgress,
@@ -44,7 +52,7 @@ pub struct StoreTable {
     pub object: Object,
     pub limits: StoreLimits,
     /// Gives a store's place in `StoresSpec`.
-    pub find: extern "C" fn(Object, name: Text, place: &mut u32) -> bool,
+    pub find: extern "C" fn(Object, name: Text, place: &mut u32) -> StoreLookup,
     /// For a local store.
     perform: extern "C" fn(store: Object, &StoreRequest, may_wait: bool, Sink<StoreItem>) -> Performed,
     /// The words of the Redis command whose reply, once flattened, is the request's. None if there is nothing to do.

@@ -1,7 +1,7 @@
-//! What the versions of wasi:keyvalue share.
+//! What the versions of wasi:keyvalue share, with each other and with other interfaces to the same stores.
 
 use crate::host::Host;
-use crate::stores::{Reply, Request, StoreError, StoreOperation};
+use crate::stores::{Reply, Request, StoreError, StoreLookup, StoreOperation, Stores};
 use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::{ComponentType, Linker, Lower, Resource, ResourceType};
@@ -44,15 +44,42 @@ macro_rules! define {
 }
 pub(super) use define;
 
-pub async fn ask(host: &mut Host, bucket: u32, request: &Arc<Request>) -> Outcome<Reply> {
-    let reply = host.ask(host.guest.stores.numbered(bucket), request).await?;
-    Ok(reply.map_err(|error| match error {
-        StoreError::Denied => BucketError::AccessDenied,
-        StoreError::Other(cause) => BucketError::Other(cause),
-    }))
+impl From<StoreError> for BucketError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Denied => Self::AccessDenied,
+            StoreError::Other(cause) => Self::Other(cause),
+        }
+    }
 }
 
-pub async fn get(host: &mut Host, bucket: u32, key: String) -> Outcome<Option<Vec<u8>>> {
+/// An instance, or a call of one that runs beside others and so cannot hold it.
+pub trait Asker: Send {
+    fn ask_bucket(
+        &mut self,
+        bucket: u32,
+        request: &Arc<Request>,
+    ) -> impl Future<Output = Result<Result<Reply, StoreError>>> + Send;
+}
+
+impl Asker for Host {
+    async fn ask_bucket(&mut self, bucket: u32, request: &Arc<Request>) -> Result<Result<Reply, StoreError>> {
+        self.ask(self.guest.stores.numbered(bucket), request).await
+    }
+}
+
+pub fn open(stores: &Stores, name: &str) -> Result<Handle, BucketError> {
+    stores.find(name).map(Handle::new_own).map_err(|refusal| match refusal {
+        StoreLookup::Denied => BucketError::AccessDenied,
+        _ => BucketError::NoSuchStore,
+    })
+}
+
+pub async fn ask(host: &mut impl Asker, bucket: u32, request: &Arc<Request>) -> Outcome<Reply> {
+    Ok(host.ask_bucket(bucket, request).await?.map_err(Into::into))
+}
+
+pub async fn get(host: &mut impl Asker, bucket: u32, key: String) -> Outcome<Option<Vec<u8>>> {
     Ok(ask(host, bucket, &Request::of(StoreOperation::Get, vec![key], vec![])).await?.map(Reply::into_value))
 }
 
@@ -66,10 +93,10 @@ pub async fn increment(host: &mut Host, bucket: Handle, key: String, delta: i64)
     Ok(ask(host, bucket.rep(), &request.into()).await?.map(|reply| reply.number))
 }
 
-pub async fn list(host: &mut Host, bucket: Handle, cursor: Option<u64>) -> Outcome<Page<u64>> {
+pub async fn list(host: &mut impl Asker, bucket: u32, cursor: Option<u64>) -> Outcome<Page<u64>> {
     let number = cursor.unwrap_or(0).cast_signed();
     let request = Request { operation: StoreOperation::List, keys: vec![], values: vec![], number };
-    Ok(ask(host, bucket.rep(), &request.into()).await?.map(|reply| {
+    Ok(ask(host, bucket, &request.into()).await?.map(|reply| {
         // Another client of a Redis may have made keys that are not text, and that no guest could name.
         let mut texts = reply.items.into_iter().filter_map(|item| String::from_utf8(item?).ok());
         Page {
@@ -79,16 +106,16 @@ pub async fn list(host: &mut Host, bucket: Handle, cursor: Option<u64>) -> Outco
     }))
 }
 
-async fn set(host: &mut Host, bucket: Handle, pairs: Vec<(String, Vec<u8>)>) -> Outcome<()> {
+pub async fn set(host: &mut impl Asker, bucket: Handle, pairs: Vec<(String, Vec<u8>)>) -> Outcome<()> {
     let (keys, values) = pairs.into_iter().unzip();
     Ok(ask(host, bucket.rep(), &Request::of(StoreOperation::Set, keys, values)).await?.map(drop))
 }
 
-async fn delete(host: &mut Host, bucket: Handle, keys: Vec<String>) -> Outcome<()> {
+pub async fn delete(host: &mut impl Asker, bucket: Handle, keys: Vec<String>) -> Outcome<()> {
     Ok(ask(host, bucket.rep(), &Request::of(StoreOperation::Delete, keys, vec![])).await?.map(drop))
 }
 
-async fn exists(host: &mut Host, bucket: Handle, key: String) -> Outcome<bool> {
+pub async fn exists(host: &mut impl Asker, bucket: Handle, key: String) -> Outcome<bool> {
     let request = Request::of(StoreOperation::Exists, vec![key], vec![]);
     Ok(ask(host, bucket.rep(), &request).await?.map(|reply| reply.number != 0))
 }
@@ -96,9 +123,7 @@ async fn exists(host: &mut Host, bucket: Handle, key: String) -> Outcome<bool> {
 pub fn add_to(linker: &mut Linker<Host>, version: &str) -> Result<()> {
     let mut store = linker.instance(&format!("wasi:keyvalue/store@{version}"))?;
     store.resource("bucket", ResourceType::host::<Bucket>(), |_, _| Ok(()))?;
-    store.func_wrap("open", |store, (name,): (String,)| {
-        Ok((store.data().guest.stores.find(&name).map(Handle::new_own).ok_or(BucketError::NoSuchStore),))
-    })?;
+    store.func_wrap("open", |store, (name,): (String,)| Ok((open(&store.data().guest.stores, &name),)))?;
     define!(store, "[method]bucket.get", |host, bucket: Handle, key: String| get(host, bucket.rep(), key).await?);
     define!(store, "[method]bucket.exists", |host, bucket: Handle, key: String| exists(host, bucket, key).await?);
     define!(store, "[method]bucket.delete", |host, bucket: Handle, key: String| delete(host, bucket, vec![key])

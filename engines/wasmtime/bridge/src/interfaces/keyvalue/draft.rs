@@ -15,7 +15,7 @@ pub fn add_to(linker: &mut Linker<Host>) -> Result<()> {
     common::add_to(linker, "0.2.0-draft")?;
     let mut store = linker.instance("wasi:keyvalue/store@0.2.0-draft")?;
     define!(store, "[method]bucket.list-keys", |host, bucket: Handle, cursor: Option<u64>| {
-        list(host, bucket, cursor).await?
+        list(host, bucket.rep(), cursor).await?
     });
 
     let mut batch = linker.instance("wasi:keyvalue/batch@0.2.0-draft")?;

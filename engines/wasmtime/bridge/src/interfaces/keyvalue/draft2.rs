@@ -26,7 +26,7 @@ async fn list(host: &mut Host, bucket: Handle, cursor: Option<String>) -> Outcom
     let Ok(cursor) = cursor.map(|text| text.parse()).transpose() else {
         return Ok(Err(BucketError::Other("the cursor is not one that list-keys gave".into())));
     };
-    let page = common::list(host, bucket, cursor).await?;
+    let page = common::list(host, bucket.rep(), cursor).await?;
     Ok(page.map(|Page { keys, cursor }| Page { keys, cursor: cursor.map(|next| next.to_string()) }))
 }
 

@@ -1,5 +1,5 @@
 //! wasi:keyvalue. A bucket's handle holds only the number of its store.
 
-mod common;
+pub mod common;
 pub mod draft;
 pub mod draft2;
