@@ -75,6 +75,12 @@ enum class SocketUse : uint8_t {
   UdpSend,
 };
 
+enum class StoreLookup : uint8_t {
+  Found,
+  Missing,
+  Denied,
+};
+
 enum class StoreProgress : uint8_t {
   Done,
   // Nothing was changed. Ask again on a thread that may wait.
@@ -159,6 +165,30 @@ enum class Trouble : uint8_t {
   SlowProbe,
   RequestTimeout,
   DrainTimeout,
+};
+
+enum class SqlProgress : uint8_t {
+  Done,
+  // It gave a cause, perhaps after some rows.
+  Failed,
+  // Nothing was changed. Ask again with a supervisor.
+  WouldWait,
+  // Nothing was changed. Ask again after the pause.
+  Locked,
+};
+
+enum class SqlKind : uint8_t {
+  Integer,
+  Real,
+  Text,
+  Blob,
+  Null,
+};
+
+enum class VariableLookup : uint8_t {
+  Found,
+  InvalidName,
+  Undefined,
 };
 
 // Why a request did not get its guest's whole answer.
@@ -420,7 +450,7 @@ struct StoreTable {
   Object object;
   StoreLimits limits;
   // Gives a store's place in `StoresSpec`.
-  bool (*find)(Object, Text name, uint32_t *place);
+  StoreLookup (*find)(Object, Text name, uint32_t *place);
   // For a local store.
   Performed (*perform)(Object store, const StoreRequest*, bool may_wait, Sink<StoreItem>);
   // The words of the Redis command whose reply, once flattened, is the request's. None if there is nothing to do.
@@ -759,6 +789,73 @@ struct ServerSpec {
   bool (*is_probe)(const RequestHead*);
 };
 
+struct SqlOutcome {
+  SqlProgress progress;
+  Milliseconds pause;
+  int64_t last_insert_rowid;
+  uint64_t changes;
+  // The part of the room that the session still takes.
+  size_t held;
+};
+
+struct SqlValue {
+  SqlKind kind;
+  int64_t integer;
+  double real;
+  Text bytes;
+};
+
+// The request's side of a statement that runs on another thread.
+struct SqlSupervisor {
+  Object object;
+  bool (*is_wanted)(Object);
+  // Whether the statement has this much room in all now. It waits for the request's thread.
+  bool (*reserve)(Object, size_t bytes);
+};
+
+struct SqlCall {
+  Text text;
+  Slice<SqlValue> parameters;
+  // The memory that has been granted for the session and the rows.
+  size_t room;
+  // How often it has been answered `Locked`.
+  uint32_t lockouts;
+  // Null on the guest's own thread, where nothing may wait.
+  const SqlSupervisor *supervisor;
+  Sink<Text> columns;
+  // Row by row.
+  Sink<SqlValue> cells;
+  Sink<Text> cause;
+};
+
+struct SqlTable {
+  Object object;
+  // For one instance.
+  size_t most_sessions;
+  // A session, or null if the component may not use the database. It does not wait.
+  Object (*open)(Object, Text label);
+  SqlOutcome (*execute)(Object session, const SqlCall*);
+  void (*close)(Object session);
+};
+
+struct UnbuiltInterface {
+  Text name;
+  bool is_async;
+  // Empty for none. A guest never gets one.
+  Text resource;
+  Slice<Text> functions;
+  // A case of the functions' error, which holds `message`.
+  Text error;
+  Text message;
+};
+
+// One component's variables.
+struct VariableTable {
+  Object object;
+  // Gives the value, or why there is none.
+  VariableLookup (*get)(Object, Text name, Sink<Text>);
+};
+
 // What is missing is empty.
 struct WatchedHead {
   bool outgoing;
@@ -911,6 +1008,15 @@ Status wherry_release_kept_memory(uint64_t leave, uint32_t most_slots);
 // Takes over `socket`, which listens and does not block, and serves the handlers on it. Once `termination` is readable,
 // it finishes the requests in flight and returns.
 Status wherry_serve(Slice<const LinkedComponent*> handlers, const ServerSpec *spec, int socket, int termination);
+
+// `most_bytes` bounds a list of keys.
+const Extension *wherry_spin_key_value(Text interface, bool is_async, size_t most_bytes);
+
+const Extension *wherry_spin_sqlite(Text interface, bool has_async, SqlTable table);
+
+const Extension *wherry_spin_unbuilt(const UnbuiltInterface *interface);
+
+const Extension *wherry_spin_variables(Text interface, bool is_async, VariableTable table);
 
 Status wherry_spin_wrap_module(Slice<uint8_t> module, wasm_byte_vec_t *component);
 

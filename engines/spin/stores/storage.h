@@ -2,7 +2,9 @@
 // process ends.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,10 +13,6 @@
 #include "../app/app.h"
 #include "wherry/linking.h"
 #include "wherry/runtime_context.h"
-
-namespace wherry::bridge {
-struct Extension;
-}
 
 namespace wherry::spin {
 
@@ -30,8 +28,11 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
-  // Fills in `{{ variable }}` templates.
+  // Fills in `{{ variable }}` templates. Outside a container a variable may have no value, and then it gives "".
   std::string expand(std::string_view text) const;
+
+  // As runtime-config.toml has it.
+  std::optional<std::uint64_t> max_instance_memory() const;
 
   // `imports` are the names that the component imports.
   bridge::StoresSpec spec_for(const Component& component, const std::vector<std::string>& imports);
