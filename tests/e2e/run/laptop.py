@@ -46,7 +46,8 @@ class Running:
 
 
 class Laptop:
-    def __init__(self, host: Host, engine: str) -> None:
+    def __init__(self, host: Host, engine: str | None) -> None:
+        """Without an engine, the tool chooses."""
         self.host, self.engine = host, engine
         self.home = f"/opt/{new_id()}"
         self.folder = host.path(self.home)
@@ -63,7 +64,7 @@ class Laptop:
     def command(self, *args: Arg, env: Mapping[str, str] | None = None) -> list[Arg]:
         variables = {"HOME": self.home, "XDG_RUNTIME_DIR": f"{self.home}/run", **(env or {})}
         settings = [f"{name}={value}" for name, value in variables.items()]
-        tool = f"{PREFIX}/bin/wherry", "run", "--engine", self.engine
+        tool = f"{PREFIX}/bin/wherry", "run", *(["--engine", self.engine] if self.engine else [])
         return [*AS_NOBODY, "env", "-i", "-C", self.home, *settings, *tool, *args]
 
     def run(self, *args: Arg, env: Mapping[str, str] | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
