@@ -19,12 +19,14 @@ class Postgres:
     password = "secret"
     url = f"postgres://{user}:{password}@{address}/postgres"
 
-    def __init__(self, host: Host, *settings: str) -> None:
+    def __init__(self, host: Host, *settings: str, port: int = 5432) -> None:
+        self.address = f"127.0.0.1:{port}"
+        self.url = self.url.replace(Postgres.address, self.address)
         self._host = host
         self._folder = host.new_dir("postgres")
         self._data = self._folder / "data"
         self._settings = "listen_addresses=127.0.0.1", "unix_socket_directories=", "autovacuum=off", *settings
-        self._settings += "fsync=off", "jit=off", "shared_buffers=8MB"
+        self._settings += f"port={port}", "fsync=off", "jit=off", "shared_buffers=8MB"
         (self._folder / "root").mkdir()
         (self._folder / "password").write_text(self.password)
         shutil.chown(self._folder, NOBODY)

@@ -60,12 +60,12 @@ impl Dialler {
         Ok(if to.secure { Box::new(self.tls().secure(socket, &to.host, true).await?.0) } else { Box::new(socket) })
     }
 
-    fn tls(&self) -> &Tls {
+    pub fn tls(&self) -> &Tls {
         self.tls.get_or_init(|| Tls::new(self.table))
     }
 
     /// Connects to the very addresses that were checked, so a second answer from DNS cannot change them.
-    async fn connect(&self, to: &Origin, deadline: Instant) -> Result<(TcpStream, IpAddr), Error> {
+    pub async fn connect(&self, to: &Origin, deadline: Instant) -> Result<(TcpStream, IpAddr), Error> {
         let found = self.network.look_up(&to.host).await.map_err(|status| match status {
             LookupStatus::Denied => Error::HttpRequestDenied,
             _ => Error::DnsError { rcode: Some(format!("{status:?}")), info_code: None },

@@ -11,7 +11,6 @@ use crate::ffi::Milliseconds;
 use crate::network::NetworkTable;
 use bodies::{Download, Progress, Upload};
 use call::{Call, CallTable, Route};
-use dial::Dialler;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
@@ -24,6 +23,7 @@ use tokio::time::{sleep, timeout};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
 pub use call::Origin;
+pub use dial::{Dialler, Stream};
 
 pub type Task<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 

@@ -1,7 +1,7 @@
 //! TLS to a server or a proxy, with the container's authorities and its own certificate.
 
 use crate::ffi::{Object, Sink, Text};
-use rustls::client::ResolvesClientCert;
+use rustls::client::{ResolvesClientCert, Resumption, WebPkiServerVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject};
 use rustls::sign::CertifiedKey;
@@ -35,6 +35,7 @@ pub struct TlsTable {
 }
 
 pub struct Tls {
+    roots: Arc<RootCertStore>,
     to_proxy: TlsConnector,
     to_server: TlsConnector,
 }
@@ -51,10 +52,11 @@ impl Tls {
         let builder = ClientConfig::builder_with_provider(provider.clone());
         let builder = builder.with_safe_default_protocol_versions().expect("ring supports the default versions");
         let resolver = Arc::new(IdentityResolver { table, provider });
-        let mut config = builder.with_root_certificates(roots).with_client_cert_resolver(resolver);
+        let roots = Arc::new(roots);
+        let mut config = builder.with_root_certificates(roots.clone()).with_client_cert_resolver(resolver);
         let to_proxy = Arc::new(config.clone()).into();
         config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
-        Self { to_proxy, to_server: Arc::new(config).into() }
+        Self { roots, to_proxy, to_server: Arc::new(config).into() }
     }
 
     /// Also says whether the server chose HTTP/2, which a proxy is not offered.
@@ -64,13 +66,40 @@ impl Tls {
         host: &str,
         is_proxy: bool,
     ) -> Result<(TlsStream<S>, bool), Error> {
-        let name = ServerName::try_from(host.to_owned()).map_err(|_| Error::HttpRequestUriInvalid)?;
-        let connector = if is_proxy { &self.to_proxy } else { &self.to_server };
-        let stream =
-            connector.connect(name, stream).await.map_err(|error| cause_of(&error).unwrap_or(Error::Tls(error)))?;
+        let stream = shake_hands(if is_proxy { &self.to_proxy } else { &self.to_server }, stream, host).await?;
         let http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
         Ok((stream, http2))
     }
+
+    /// For another protocol than HTTP, trusting `authorities` as well.
+    pub async fn secure_for<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+        host: &str,
+        protocol: &[u8],
+        authorities: &[CertificateDer<'static>],
+    ) -> Result<TlsStream<S>, Error> {
+        let mut config = ClientConfig::clone(self.to_proxy.config());
+        config.alpn_protocols = vec![protocol.into()];
+        // A session that is resumed would carry this trust to other callers.
+        config.resumption = Resumption::disabled();
+        if !authorities.is_empty() {
+            let mut roots = RootCertStore::clone(&self.roots);
+            roots.add_parsable_certificates(authorities.iter().cloned());
+            let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), config.crypto_provider().clone());
+            config.dangerous().set_certificate_verifier(verifier.build().expect("there are built-in roots"));
+        }
+        shake_hands(&Arc::new(config).into(), stream, host).await
+    }
+}
+
+async fn shake_hands<S: AsyncRead + AsyncWrite + Unpin>(
+    connector: &TlsConnector,
+    stream: S,
+    host: &str,
+) -> Result<TlsStream<S>, Error> {
+    let name = ServerName::try_from(host.to_owned()).map_err(|_| Error::HttpRequestUriInvalid)?;
+    connector.connect(name, stream).await.map_err(|error| cause_of(&error).unwrap_or(Error::Tls(error)))
 }
 
 /// What WASI has a code of its own for.

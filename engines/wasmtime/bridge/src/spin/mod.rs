@@ -1,5 +1,6 @@
 //! What only the Spin shim calls.
 
+mod databases;
 mod grant;
 mod key_value;
 mod sqlite;
