@@ -167,6 +167,29 @@ enum class Trouble : uint8_t {
   DrainTimeout,
 };
 
+enum class DatabaseInterface : uint8_t {
+  Redis2,
+  Redis3,
+  Postgres2,
+  Postgres3,
+  Postgres4,
+};
+
+enum class SessionStep : uint8_t {
+  Open,
+  Reuse,
+  // Reuse it if its server still answers.
+  Check,
+  Close,
+};
+
+// What a command may leave behind in its session. A later one is worse.
+enum class Residue : uint8_t {
+  Nothing,
+  Resettable,
+  Lasting,
+};
+
 enum class SqlProgress : uint8_t {
   Done,
   // It gave a cause, perhaps after some rows.
@@ -789,6 +812,49 @@ struct ServerSpec {
   bool (*is_probe)(const RequestHead*);
 };
 
+struct DatabaseLimits {
+  // For a place in the pool.
+  Milliseconds wait;
+  // With the lookup, TLS and the login.
+  Milliseconds connect;
+  // For what the host sends of its own accord: a check, a reset or a cancellation.
+  Milliseconds upkeep;
+  // The bytes that an instance may hold without asking, and the step in which it asks for more.
+  size_t allowance;
+  // Of a command, a reply or a result.
+  size_t largest;
+};
+
+struct SessionOrder {
+  SessionStep step;
+  uint64_t session;
+  // Who gets the session, unless it is to be closed.
+  uint64_t asker;
+};
+
+// session_pool.h describes the functions. Calls are serialised.
+struct SessionPoolTable {
+  Object object;
+  void (*ask)(Object, uint64_t asker, Object owner, Text address, Text authorities, Sink<SessionOrder>);
+  void (*withdraw)(Object, uint64_t asker);
+  void (*keep)(Object, uint64_t session, size_t buffers, Sink<SessionOrder>);
+  void (*forget)(Object, uint64_t session, Sink<SessionOrder>);
+  // Zero if none is idle.
+  Milliseconds (*expire)(Object, Sink<SessionOrder>);
+};
+
+// One component's. The pools are the same for all.
+struct DatabaseTable {
+  Object component;
+  DatabaseLimits limits;
+  SessionPoolTable redis_pool;
+  SessionPoolTable postgres_pool;
+  // Gives nothing if the address is malformed or not allowed.
+  void (*find_redis)(Object component, Text address, Sink<RedisServer>);
+  Residue (*redis_residue)(Text command);
+  bool (*allows_postgres)(Object component, Text host, uint16_t port);
+};
+
 struct SqlOutcome {
   SqlProgress progress;
   Milliseconds pause;
@@ -1008,6 +1074,8 @@ Status wherry_release_kept_memory(uint64_t leave, uint32_t most_slots);
 // Takes over `socket`, which listens and does not block, and serves the handlers on it. Once `termination` is readable,
 // it finishes the requests in flight and returns.
 Status wherry_serve(Slice<const LinkedComponent*> handlers, const ServerSpec *spec, int socket, int termination);
+
+const Extension *wherry_spin_database(DatabaseInterface interface, Text name, const DatabaseTable *table);
 
 // `most_bytes` bounds a list of keys.
 const Extension *wherry_spin_key_value(Text interface, bool is_async, size_t most_bytes);
