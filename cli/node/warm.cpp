@@ -1,16 +1,21 @@
 // `wherry cache warm`. The shim compiles, with the node's options, so the entries are those that a pod will look for.
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <future>
 #include <set>
 
 #include "guest/context.h"
 #include "image/image_guest.h"
+#include "image/spin_image.h"
 #include "io/interruption.h"
 #include "io/terminal.h"
 #include "node/commands.h"
 #include "node/node.h"
 #include "node/runtimes.h"
+#include "source/containerd.h"
+#include "source/image_lookup.h"
+#include "spin/app/layer_types.h"
 #include "sys/files.h"
 #include "sys/process.h"
 
@@ -26,11 +31,10 @@ struct Compiler {
 
 // One for each set of options that the chosen engines run with, since options are part of an entry's key.
 std::vector<Compiler> choose_compilers(const ContainerdConfig& config, const std::string& shim_dir,
-                                       std::vector<std::string> engines) {
+                                       const std::vector<std::string>& engines) {
   const std::vector<Shim> shims = find_shims(shim_dir);
   const std::vector<Runtime> runtimes = with_unregistered(find_runtimes(config, shims), shims);
   const auto engine_of = [](const Runtime& runtime) { return runtime.shim.engine; };
-  if (engines.empty()) engines.emplace_back(kDefaultEngine);
 
   std::vector<Compiler> compilers;
   std::set<std::pair<std::string, std::string>> seen;
@@ -64,11 +68,7 @@ struct Guest {
 };
 
 // A command can pick any of an image's modules, but its components run as one.
-void add_guests(const Image& image, std::vector<Guest>& guests) {
-  const ImageGuest found(image, image.command(), {});
-  for (const Objection& objection : found.objections()) {
-    if (objection.id != "which-wasm") fail(Code::InvalidArgument, "{}: {}", image.label(), objection.problem);
-  }
+void add_guests(const ImageGuest& found, std::vector<Guest>& guests) {
   if (found.wasm().empty()) return;
   const std::optional<Candidate> own = found.candidate_for(wasm_layer_types());
   if (own) guests.push_back({*own});
@@ -80,17 +80,63 @@ void add_guests(const Image& image, std::vector<Guest>& guests) {
   }
 }
 
-std::vector<Guest> guests_in(const std::string& path, const std::vector<Compiler>& compilers) {
-  const Input input = read_input(path);
-  if (input.wasm) return {{{File{path, input.wasm->blob()}}}};
-  std::vector<Guest> guests;
-  for (const Image& image : input.images) {
-    if (image.pick == Pick::Another) continue;
-    for (const Compiler& compiler : compilers) refuse_engines_layers(image, compiler.shim);
-    add_guests(image, guests);
+// A file or a folder. Its guests must not outlive it.
+class LocalTarget {
+ public:
+  explicit LocalTarget(std::string path) : path_(std::move(path)), input_(read_input(path_)) {
+    const std::vector<std::string> app_layers{spin::kLockedAppLayer, spin::kDataLayer, spin::kArchiveLayer};
+    for (const Image& image : input_.images) {
+      if (image.pick == Pick::Another) continue;
+      images_.push_back(&image);
+      found_.emplace_back(image, image.command(),
+                          image.locked_app() != nullptr ? app_layers : std::vector<std::string>());
+      for (const Objection& objection : found_.back().objections()) {
+        if (objection.id != "which-wasm") fail(Code::InvalidArgument, "{}: {}", image.label(), objection.problem);
+      }
+    }
   }
-  if (guests.empty()) fail(Code::InvalidArgument, "{} holds no Wasm; see `wherry inspect`", path);
-  return guests;
+
+  bool is_app() const { return std::ranges::any_of(found_, &ImageGuest::is_spin_app); }
+
+  std::vector<Guest> guests_for(const Shim& shim) const {
+    if (input_.wasm) return {{{File{path_, input_.wasm->blob()}}}};
+    std::vector<Guest> guests;
+    for (std::size_t i = 0; i < found_.size(); ++i) {
+      if (found_[i].is_spin_app()) {
+        guests.push_back({app_for(found_[i], shim)});
+      } else {
+        refuse_engines_layers(*images_[i], shim);
+        add_guests(found_[i], guests);
+      }
+    }
+    if (guests.empty()) fail(Code::InvalidArgument, "{} holds no Wasm; see `wherry inspect`", path_);
+    return guests;
+  }
+
+ private:
+  Candidate app_for(const ImageGuest& found, const Shim& shim) const {
+    const Abilities abilities = shim.abilities.value_or(Abilities());
+    auto app = found.candidate_for(abilities.layer_types, abilities.manifest);
+    if (!app) fail(Code::InvalidArgument, "{} is a Spin app, which {} cannot run", path_, shim.engine);
+    return std::move(*app);
+  }
+
+  std::string path_;
+  Input input_;
+  std::vector<const Image*> images_;
+  std::deque<ImageGuest> found_;  // One for each of those.
+};
+
+// If containerd cannot say, the shim will explain why.
+bool is_app_in_containerd(const std::string& address, const std::string& containerd_namespace,
+                          const std::string& name) {
+  try {
+    Containerd containerd(address, containerd_namespace);
+    return std::ranges::count(manifest_of_image(containerd, name).layers, spin::kLockedAppLayer,
+                              &Descriptor::media_type) > 0;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 // What goes into its compile: the entry, then the components that it may be linked with.
@@ -171,23 +217,32 @@ class Warmer {
 bool is_file(const std::string& target) {
   std::error_code unusable;
   return target == "-" || target.starts_with('/') || target.starts_with('.') || target.ends_with(".wasm") ||
-         target.ends_with(".tar") || std::filesystem::exists(target, unusable);
+         target.ends_with(".tar") || target.ends_with(".toml") || std::filesystem::exists(target, unusable);
 }
 
 }  // namespace
 
 bool warm_cache(const NodePaths& paths, const WarmRequest& request) {
   const ContainerdConfig config = Node::find(paths.config).load();
-  const std::vector<Compiler> compilers = choose_compilers(config, paths.shim_dir, request.engines);
+  const std::vector<Compiler> chosen = choose_compilers(config, paths.shim_dir, request.engines);
   const std::string address = request.address.empty() ? config.socket() : request.address;
   bool all_warm = true;
   for (std::size_t number = 0; const auto& target : request.targets) {
     const std::string label = text("[{}/{}] {}", ++number, request.targets.size(), target);
     try {
-      const auto guests = is_file(target) ? guests_in(target, compilers) : std::vector<Guest>();
-      for (const Compiler& compiler : compilers) {
-        if (guests.empty()) Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
-        for (const auto& guest : guests) Warmer(compiler, label).warm_guest(target, guest);
+      std::optional<LocalTarget> local;
+      if (is_file(target)) local.emplace(target);
+      const auto fitting = [&] {
+        const bool is_app =
+            local ? local->is_app() : is_app_in_containerd(address, request.containerd_namespace, target);
+        return choose_compilers(config, paths.shim_dir, {is_app ? kSpinEngine : kDefaultEngine});
+      };
+      for (const Compiler& compiler : chosen.empty() ? fitting() : chosen) {
+        if (!local) {
+          Warmer(compiler, label).warm_image(address, request.containerd_namespace, target);
+          continue;
+        }
+        for (const Guest& guest : local->guests_for(compiler.shim)) Warmer(compiler, label).warm_guest(target, guest);
       }
     } catch (const Error& error) {
       if (error.code() == Code::Cancelled) throw;

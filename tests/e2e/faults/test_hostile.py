@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support import specs
-from support.guests import exits_with, guest
+from support.guests import exits_with, guest, section
 from support.images import Image, Layer, Link, rootfs_image, wasm_image
 from support.marks import both_kinds, one_engine
 from support.protocols import RpcError
@@ -143,6 +143,26 @@ def test_a_module_rewritten_during_starts_never_poisons_the_cache(tasks, host):
     for options in caches:
         for code, content in modules.items():
             assert tasks.run("/app.wasm", files={"app.wasm": content}, options=options).returncode == code
+
+
+def test_a_module_that_is_never_the_same_twice_still_starts(tasks, host):
+    volume, module = host.new_dir(), exits_with(33) + section(0, b"\1x" + bytes(8))
+    (volume / "app.wasm").write_bytes(module)
+    done = threading.Event()
+
+    def rewrite():
+        with open(volume / "app.wasm", "r+b", buffering=0) as file:
+            while not done.wait(0.0001):
+                os.pwrite(file.fileno(), os.urandom(8), len(module) - 8)
+
+    writer = threading.Thread(target=rewrite)
+    writer.start()
+    try:
+        options = {"cache_dir": str(host.new_dir()), "wait_for_compile": True}
+        assert tasks.run("/data/app.wasm", spec={"mounts": [bind(volume, "/data")]}, options=options).returncode == 33
+    finally:
+        done.set()
+        writer.join()
 
 
 def test_compiled_code_is_not_taken_as_a_module(tasks, ctr, host):

@@ -1,12 +1,13 @@
 """Where an app comes from, and what is compiled for it."""
 
+import os
 import re
 
 import pytest
 from locked_images import WASM, archive, by_digest, locked_image
 
 from support.ctr import new_id
-from support.guests import padded, wat
+from support.guests import padded
 from support.images import Layer, busybox_files, rootfs_image, wasm_image
 from support.spin import HELLO, component, guest, manifest
 
@@ -59,7 +60,7 @@ def test_a_component_has_one_entry_in_the_cache_however_it_comes(spin, host):
 
 
 def test_an_unserved_trigger_is_refused_before_its_imports_unless_it_is_not_retained(spin):
-    subscriber = wat('(component (import "unheard:of/thing" (instance (export "f" (func)))))').read_bytes()
+    subscriber = b'(component (import "unheard:of/thing" (instance (export "f" (func)))))'
     image = locked_image({"a": guest("sdk5").read_bytes(), "b": subscriber}, trigger_types={"b": "redis"})
     error = spin.refusal(image=image)
     assert "redis" in error and "unheard" not in error
@@ -92,3 +93,19 @@ def test_an_exec_is_refused(spin):
     done = spin.containerd.ctr("tasks", "exec", "--exec-id", "probe", app.container.id, "/", check=False)
     assert "cannot exec in a spin container" in done.stderr
     assert app.get("/a").text == HELLO
+
+
+@pytest.mark.parametrize("kind", ["archive", "root", "name"])
+def test_warming_compiles_all_that_a_start_needs(spin, host, kind):
+    files = {"a.txt": new_id().encode()}
+    image = locked_image({"a": unseen()}, {"a": by_digest(files)}, [archive(files)])
+    if kind == "root":
+        image = rootfs_image({"spin.toml": manifest(component("a", files=["a.txt"])), "a.wasm": unseen(), **files})
+    target = host.new_dir() / "image.tar"
+    target.write_bytes(image.archive())
+    where = [spin.containerd.load(image), "--namespace", "default"] if kind == "name" else [target]
+    done = host.run("wherry", "cache", "warm", "--config", os.devnull, *where)
+    assert "compiled for spin" in done.stdout
+
+    app, log = start(spin, image, options={"cache_dir": "/var/cache/wherry"})
+    assert log == [] and app.call("read", "/a", file="/a.txt") == files["a.txt"].decode()
