@@ -120,8 +120,7 @@ Databases::Databases(const RuntimeContext& context) : state_(std::make_unique<St
 Databases::~Databases() = default;
 
 std::vector<std::string> Databases::provided() {
-  std::vector<std::string> names;
-  names.reserve(kRows.size());
+  std::vector<std::string> names{"fermyon:spin/rdbms-types@2.0.0"};  // It has only types, so there is nothing to link.
   for (const Row& row : kRows) names.emplace_back(row.name);
   return names;
 }
