@@ -13,7 +13,7 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(wherry_spin STATIC ${sources})
 add_dependencies(wherry_spin wasmtime_bridge)
 target_compile_definitions(wherry_spin PRIVATE FMT_HEADER_ONLY)
-target_link_libraries(wherry_spin PUBLIC wherry_spin_app wherry_wasmtime_host LibArchive::LibArchive ZLIB::ZLIB)
+target_link_libraries(wherry_spin PUBLIC $<LINK_ONLY:wherry_spin_app> wherry_wasmtime_host LibArchive::LibArchive ZLIB::ZLIB)
 
 add_executable(containerd-shim-spin-v2 main.cpp)
 target_link_libraries(containerd-shim-spin-v2 PRIVATE wherry_linked wherry_spin wherry::lean wherry_static)
