@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "../shipped_options.h"
+#include "../wasmtime/compile.h"
 #include "../wasmtime/config.h"
 #include "../wasmtime/pagemap.h"
 #include "../wasmtime/version.h"
