@@ -103,7 +103,7 @@ class GuestError(Exception):
         self.error = reply["error"]
 
 
-def action(name: str, at: str = "/", **parameters: Any) -> str:
+def action(name: str, /, at: str = "/", **parameters: Any) -> str:
     """The URL of a Rust guest's action. A list repeats its parameter."""
     return f"{at}?{urlencode({'do': name, **parameters}, doseq=True)}"
 
