@@ -104,7 +104,7 @@ def test_each_file_of_a_manifest_is_cached_by_its_own_bytes(ctr, host):
 
 
 def test_a_native_command_runs_beside_a_manifest(tasks):
-    assert tasks.run(NATIVE, "exit=7", files={"manifest": "/missing"}).returncode == 7
+    assert tasks.run(NATIVE, "exit", "7", files={"manifest": "/missing"}).returncode == 7
 
 
 @pytest.mark.parametrize(
