@@ -33,6 +33,7 @@ IN_ORDER: list[Measure] = [
     serving.http,
     serving.replicas,
     services.services,
+    services.resting,
     services.outgoing,
     stores.keyvalue,
     spin.apps,
@@ -79,7 +80,9 @@ def parse_arguments() -> argparse.Namespace:
     peers, wasmtime = os.environ.get("PEERS", ""), os.environ.get("WASMTIME") or None
     parser.add_argument("--peers", type=peer_list, default=peers, help="other Wasm shims, as '[NAME=]PATH ...' (PEERS)")
     parser.add_argument("--wasmtime", type=executable, default=wasmtime, help="Wasmtime's own command (WASMTIME)")
-    parser.add_argument("--spin", type=executable, default=os.environ.get("SPIN") or None, help="Spin's own shim (SPIN)")
+    parser.add_argument(
+        "--spin", type=executable, default=os.environ.get("SPIN") or None, help="Spin's own shim (SPIN)"
+    )
     parser.add_argument("--quick", action="store_true", help="take fewer samples")
     parser.add_argument("--update", action="store_true", help="keep the saved results of the other measures")
     parser.add_argument("--output", type=Path, default=BUILD / "bench-results", help="default: %(default)s")

@@ -23,10 +23,16 @@ class Footprint:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._before = set(host.processes())
+        self._until: set[int] | None = None
+
+    def close(self) -> "Footprint":
+        """Leaves out the processes that start from now on."""
+        self._until = set(self._host.processes())
+        return self
 
     def _sum(self, pattern: str, *fields: str) -> int:
         total = 0
-        for pid in set(self._host.processes()) - self._before:
+        for pid in (self._until or set(self._host.processes())) - self._before:
             for path in self._host.proc(pid).glob(pattern):
                 with contextlib.suppress(ProcessLookupError, FileNotFoundError):
                     total += field_sum(path, *fields)
@@ -35,6 +41,10 @@ class Footprint:
     def pss(self) -> float:
         """In MiB."""
         return self._sum("smaps_rollup", "Pss", "SwapPss") / 1024
+
+    def anonymous(self) -> float:
+        """In MiB."""
+        return self._sum("status", "RssAnon") / 1024
 
     def wakeups(self, seconds: float) -> float:
         """Context switches of all threads, in a minute."""

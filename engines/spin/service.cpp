@@ -105,7 +105,7 @@ class Service::State {
     if (!host_ || !storage_) throw Error(Code::Internal, "the app has not been linked");
     for (const std::string& warning : router_.warnings()) tell_user("warning: " + warning);
     storage_->open(context);
-    handlers_.serve(context, linked_, {.listen = listen, .client = host_->client(), .router = router_.table()});
+    handlers_.serve(linked_, {.listen = listen, .client = host_->client(), .router = router_.table()});
     return {};
   }
 

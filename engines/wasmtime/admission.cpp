@@ -26,7 +26,8 @@ constexpr std::uint32_t kPromptRefusals = 32;
 constexpr Duration kTightSlice{1};
 constexpr Duration kStaysTight{100};  // After a guest last ran.
 constexpr Duration kBetweenTidyings{2000};
-constexpr Duration kBetweenLooks{100};  // At memory that something waits for, since nothing reports that it is free.
+constexpr Duration kRestAfterProbe{1500};  // Probes that come every second keep the server awake.
+constexpr Duration kBetweenLooks{100};     // At memory that something waits for, since nothing reports that it is free.
 
 // kubelet gives a probe one second by default. Its probes of one pod may overlap, and must not end each other.
 constexpr Duration kProbeYieldsToOthers{500};
@@ -87,7 +88,7 @@ struct Admission::Ticket {
 };
 
 Admission::Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock)
-    : limits_(limits), clock_(clock), budget_(limits.memory, gauge, clock) {}
+    : limits_(limits), clock_(clock), budget_(limits.memory, gauge, clock), last_request_(clock()) {}
 
 Admission::Ticket* Admission::enter(bridge::Claim claim, const bridge::Peer* probe, bridge::Waker waker) {
   auto ticket = std::make_unique<Ticket>();
@@ -233,6 +234,8 @@ void Admission::leave(Ticket* ticket) {
     }
   }
   --served_;
+  last_activity_ = clock_();
+  if (!ticket->probe_peer) last_request_ = last_activity_;
   if (grower_ != nullptr) wake(grower_->waker);
   serve_waiting();
 }
@@ -242,6 +245,8 @@ bool Admission::keep(Account* account, bridge::Object instance) {
   const std::scoped_lock lock(mutex_);
   // An instance that leaks is replaced between requests, before one has to be shed for it.
   if (account->is_leaving || budget_.is_burden(account->memory)) return false;
+  const bool is_probe = account->ticket != nullptr && account->ticket->probe_peer;
+  if (is_probe && clock_() - last_request_ >= limits_.idle_timeout) return false;
   detach(*account);
   account->idle_instance = instance;
   account->idle_since = clock_();
@@ -280,6 +285,7 @@ bridge::Sweep Admission::sweep(bridge::Waker waker) {
 
 void Admission::drop_idle_instances() {
   const std::scoped_lock lock(mutex_);
+  note_activity();
   give_up_idle();
 }
 
@@ -465,6 +471,7 @@ void Admission::serve_waiting() {
 
 // While the server is quiet nothing is measured, and the sweeper sleeps.
 void Admission::note_activity() {
+  is_resting_ = false;
   if (std::exchange(tidyings_due_, 2) > 0) return;
   budget_.measure();
   next_tidying_ = clock_() + kBetweenTidyings;
@@ -480,7 +487,19 @@ Duration Admission::keep_house(Time now) {
   }
   serve_waiting();
   if (!queue_.empty() || !waiting_probes_.empty() || !waiting_chained_.empty()) return kBetweenLooks;
-  return tidyings_due_ > 0 ? next_tidying_ - now : Duration::max();
+  const Duration until_rest = rest_when_due(now);
+  return tidyings_due_ > 0 ? std::min(next_tidying_ - now, until_rest) : until_rest;
+}
+
+// Returns how long it is until then. Until the last instance has gone, there is tidying to wake for.
+Duration Admission::rest_when_due(Time now) {
+  if (is_resting_ || instances_ > 0 || served_ > 0) return Duration::max();
+  const Time due = std::max(last_request_ + kRestAfter, last_activity_ + kRestAfterProbe);
+  if (now < due) return due - now;
+  budget_.rest();
+  is_resting_ = true;
+  tidyings_due_ = 0;
+  return Duration::max();
 }
 
 void Admission::watch_guests() {

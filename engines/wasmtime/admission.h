@@ -11,6 +11,7 @@
 //   at each depth has a place beyond the limits, or callers could fill the server and wait for ever.
 // - When room is short, idle instances go first, and then guests whose clients have left. If memory is still over its
 //   ceiling, the guest that took the most without asking goes, and no guest runs until enough have gone.
+// - A server without instances rests once it has had only probes for kRestAfter, and again after each probe.
 // - While memory is full, guests take turns of up to 50 slices, so that one ends and frees its memory before the rest
 //   have all taken more.
 // - Guests share their threads with the sockets. A lap is the time that those take to run all that is ready and look at
@@ -36,6 +37,7 @@ namespace wherry {
 inline constexpr std::uint32_t kProbePlaces = 2;
 inline constexpr std::uint32_t kDeepestChain = 16;
 inline constexpr Duration kUsualSlice{5};
+inline constexpr Duration kRestAfter{30'000};
 
 struct AdmissionLimits {
   std::uint32_t instances = 1;
@@ -132,6 +134,7 @@ class Admission {
   void serve_waiting();
   void note_activity();
   Duration keep_house(Time now);
+  Duration rest_when_due(Time now);
   void watch_guests();
   void watch_lap(Time now, bool has_run);
   bool must_wait(const Ticket& ticket) const;
@@ -183,6 +186,9 @@ class Admission {
   bridge::Waker sweeper_{};
   std::uint32_t tidyings_due_ = 0;
   Time next_tidying_{};
+  Time last_request_;  // That was no probe.
+  Time last_activity_{};
+  bool is_resting_ = false;
 };
 
 }  // namespace wherry

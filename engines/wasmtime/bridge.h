@@ -735,6 +735,13 @@ struct AdmissionTable {
   bool (*is_busy)(Object);
 };
 
+// The table of Handlers.
+struct CodeTable {
+  Object object;
+  // Gives a handler that was unloaded its code again, or puts the cause of its failure.
+  void (*reload)(Object, uint32_t handler, Sink<Text>);
+};
+
 // The table of ChangeOver. Its object is null if there is none to make.
 struct ChangeOverTable {
   Object object;
@@ -804,6 +811,7 @@ struct ServerSpec {
   // For spans.
   const Client *client;
   AdmissionTable admission;
+  CodeTable code;
   ChangeOverTable change_over;
   ClockTable clocks;
   LogTable log;
@@ -1061,6 +1069,9 @@ Status wherry_replace_code(const LinkedComponent *linked, const wasmtime_compone
 // Frees the code that was replaced unless it still has instances, and with an engine's last code its pool. Tells whether
 // it is gone.
 bool wherry_release_replaced_code(const LinkedComponent *linked);
+
+// It must have no instances. `wherry_replace_code` gives it code again.
+void wherry_unload_code(const LinkedComponent *linked);
 
 // All of a container's components share it, until the process ends.
 const Client *wherry_new_client(const NetworkTable *network, const ClientSpec *spec);

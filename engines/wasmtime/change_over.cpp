@@ -17,7 +17,6 @@ bool ChangeOver::step() {
     if (loading_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return true;
     finish_loading();
   }
-  if (awaited_.empty()) server_.adopt = nullptr;  // It holds descriptors.
   has_old_code_ = has_old_code_ && !server_.release_old_code();
   return has_old_code_ || !awaited_.empty();
 }

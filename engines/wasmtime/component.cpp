@@ -50,7 +50,7 @@ class LoadedComponent final : public LoadedGuest {
     stores_->open(context);
     if (entry_.kind != bridge::EntryKind::Function) {
       if (!handlers_) throw Error(Code::DataLoss, "serve HTTP: the code was not compiled as a handler");
-      handlers_->serve(context, {linked_}, {.listen = listen_for_http, .client = host_->client()});
+      handlers_->serve({linked_}, {.listen = listen_for_http, .client = host_->client()});
       return Exit{};
     }
 

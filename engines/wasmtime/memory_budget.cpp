@@ -161,6 +161,14 @@ void MemoryBudget::tidy() {
   least_kept_ = kept_;
 }
 
+// The next measurement lets the heap keep spare pages again.
+void MemoryBudget::rest() {
+  is_frugal_ = true;
+  gauge_.keep_spare_heap(false);
+  gauge_.unload_code();
+  gauge_.trim_heap();
+}
+
 std::uint64_t MemoryBudget::headroom() const { return std::min(limit_.value_or(0) / 8, kTouchedInASlice * threads_); }
 
 std::uint64_t MemoryBudget::ceiling(unsigned sixteenths_of_headroom) const {

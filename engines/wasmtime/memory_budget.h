@@ -108,6 +108,9 @@ class MemoryBudget {
   // Gives back the pages that nothing has needed since the last call.
   void tidy();
 
+  // Gives back all that a server without instances can do without.
+  void rest();
+
   std::uint64_t used() const { return resident_ + besides_; }
   std::optional<std::uint64_t> limit() const { return limit_; }
 

@@ -29,6 +29,9 @@ class MemoryGauge {
   virtual void release_kept(std::uint64_t leave) = 0;
   virtual void trim_heap() = 0;
 
+  // Frees the handlers' code and their pools, which the next request loads again. There must be no instance.
+  virtual void unload_code() = 0;
+
   // Whether each thread's heap keeps a few free megabytes at its end, where no trim reaches them.
   virtual void keep_spare_heap(bool keeps) = 0;
 };

@@ -11,7 +11,8 @@
 namespace wherry {
 
 // Bodies come and go by the megabyte. By default glibc would give each one's pages back, and fault them in again.
-ProcessMemory::ProcessMemory(const bridge::Pool& pool) : slots_(pool.memories) {
+ProcessMemory::ProcessMemory(const bridge::Pool& pool, std::function<void()> unload_code)
+    : slots_(pool.memories), unload_code_(std::move(unload_code)) {
   ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
   keep_spare_heap(true);
 }

@@ -22,13 +22,13 @@ namespace {
 bool leaves_thread_unplanned(const Limits& limits) { return limits.threads.value_or(UINT64_MAX) >= 32; }
 
 ChangeOver* new_change_over(const RuntimeContext& context, const std::vector<const bridge::LinkedComponent*>& handlers,
-                            Admission& admission, AwaitedCode awaited,
+                            Admission& admission, const CodeChanges& code,
                             std::function<void(const std::string&)> write_line) {
   const std::optional<LaterCode>& later = context.later_code();
-  if (!later || awaited.artifacts.empty()) return nullptr;
+  if (!later || code.awaited.empty()) return nullptr;
   ChangeOver::Server server{
       .adopt =
-          [&admission, adopt = std::move(awaited.adopt)](const LaterCode::Part& part) {
+          [&admission, adopt = code.adopt](const LaterCode::Part& part) {
             adopt(part);
             admission.drop_idle_instances();
           },
@@ -39,28 +39,28 @@ ChangeOver* new_change_over(const RuntimeContext& context, const std::vector<con
           },
       .write_line = std::move(write_line),
   };
-  return new ChangeOver(*later, std::move(awaited.artifacts), std::move(server),
-                        leaves_thread_unplanned(context.limits()));
+  return new ChangeOver(*later, code.awaited, std::move(server), leaves_thread_unplanned(context.limits()));
 }
 
 }  // namespace
 
 void serve_http(const RuntimeContext& context, const std::vector<const bridge::LinkedComponent*>& handlers,
-                const Capacity& capacity, const Front& front, AwaitedCode awaited) {
+                const Capacity& capacity, const Front& front, const CodeChanges& code) {
   // The server's threads outlive this call, so what they use is never freed.
-  static auto* const admission = new Admission(capacity.admission, *new ProcessMemory(capacity.pool));
+  static auto* const admission = new Admission(capacity.admission, *new ProcessMemory(capacity.pool, code.unload));
   static auto* const rules = new ConnectionRules{
       capacity.timeouts, ReadAhead(capacity.read_ahead, [] { return admission->has_spare_memory(); })};
   static auto* const output = new OutputBuffer(STDOUT_FILENO);
   static auto* const errors = new OutputBuffer(STDERR_FILENO);
   const auto write_line = [](const std::string& line) { errors->write_line(line); };
   static auto* const log = new RequestLog(write_line);
-  static auto* const change_over = new_change_over(context, handlers, *admission, std::move(awaited), write_line);
+  static auto* const change_over = new_change_over(context, handlers, *admission, code, write_line);
   const bridge::ServerSpec spec{
       .settings = capacity.server,
       .router = front.router,
       .client = front.client,
       .admission = table_of(*admission),
+      .code = code.table,
       .change_over = table_of(change_over),
       .clocks = table_of(*rules),
       .log = table_of(*log),

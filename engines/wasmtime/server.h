@@ -20,14 +20,16 @@ struct Front {
   bridge::RouterTable router{};            // There is none before a lone handler.
 };
 
-// The artifacts whose optimised code is still to come, and the call that gives it to new instances.
-struct AwaitedCode {
-  std::set<std::string> artifacts;
+// The calls that change the handlers' code. Any thread may make them.
+struct CodeChanges {
+  std::set<std::string> awaited;  // The artifacts whose optimised code is still to come.
   std::function<void(const LaterCode::Part&)> adopt;
+  std::function<void()> unload;
+  bridge::CodeTable table;
 };
 
 // Listens, and serves until a signal asks for the end and the requests in flight have finished.
 void serve_http(const RuntimeContext& context, const std::vector<const bridge::LinkedComponent*>& handlers,
-                const Capacity& capacity, const Front& front, AwaitedCode awaited);
+                const Capacity& capacity, const Front& front, const CodeChanges& code);
 
 }  // namespace wherry

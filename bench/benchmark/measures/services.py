@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from support.deps import need
 from support.host import Arg
 
 from ..contenders import Contenders, Shim, in_turn
+from ..footprint import Footprint
 from ..node import Node, new_node
 from ..results import AT_ONCE, PEER, Row, medians
 from .serving import await_answer, get, load, rate_rows, serve
+from .starts import milliseconds
 
 UPSTREAM_PORTS = {"http": 7080, "https": 7443}
 NGINX = """
@@ -47,6 +50,27 @@ def services(contenders: Contenders) -> Iterator[Row]:
 def capacity(node: Node, wasm: Path, shim: Shim) -> list[float]:
     server = serve(node, wasm, shim, "--memory-limit", 128 << 20)
     return [held_at_once(node.host, ("127.0.0.1", server.port))]
+
+
+def resting(contenders: Contenders) -> Iterator[Row]:
+    """Flask's memory 45 s after a burst, with a probe every 10 s, and the time of the next request."""
+    with new_node() as node:
+        servers, footprints = {}, {}
+        for shim in contenders.wasm:
+            footprint = Footprint(node.host)
+            servers[shim.name] = serve(node, components.service("flask"), shim)
+            footprints[shim.name] = footprint.close()
+        for server in servers.values():
+            load(node, server, 4)
+        for pause in 10, 10, 10, 10:
+            time.sleep(pause)
+            for server in servers.values():
+                get(node, server.port, "/", {"User-Agent": "kube-probe/1.34"})
+        time.sleep(5)
+        memory = {name: footprint.anonymous() for name, footprint in footprints.items()}
+        wakes = {name: milliseconds(functools.partial(get, node, each.port, "/")) for name, each in servers.items()}
+    yield Row("HTTP, Flask, anonymous memory 45 s after a burst", "MiB", memory, limit=2)
+    yield Row("HTTP, Flask, the next request", "ms", wakes, limit=20)
 
 
 def start_upstream(node: Node) -> list[Arg]:

@@ -37,9 +37,9 @@ class Load(NamedTuple):
     seconds: float
 
 
-def get(node: Node, port: int, path: str) -> tuple[int, str]:
+def get(node: Node, port: int, path: str, headers: dict[str, str] | None = None) -> tuple[int, str]:
     with node.host.network(), contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
-        connection.request("GET", path)
+        connection.request("GET", path, headers=headers or {})
         response = connection.getresponse()
         return response.status, response.read().decode("latin-1")
 

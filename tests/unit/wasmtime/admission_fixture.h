@@ -1,7 +1,7 @@
 // Drives Admission as the bridge does, on a model of the process's memory.
 #pragma once
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <map>
 #include <memory>
@@ -38,6 +38,11 @@ class Model final : public MemoryGauge {
   std::uint64_t touched_by_thread() override { return touched; }
   void release_kept(std::uint64_t leave) override { pool = std::min(pool, leave); }
   void trim_heap() override { free_heap = 0; }
+  void unload_code() override {
+    EXPECT_THAT(instances, testing::IsEmpty());
+    pool = 0;
+    ++unloadings;
+  }
   void keep_spare_heap(bool keeps) override { keeps_spare_heap = keeps; }
 
   std::map<bridge::Object, std::uint64_t> instances;
@@ -45,6 +50,7 @@ class Model final : public MemoryGauge {
   std::uint64_t pool = 0;
   std::uint64_t free_heap = 0;
   std::uint64_t touched = 0;
+  int unloadings = 0;
   bool keeps_spare_heap = true;
   ContainerMemory cgroup;
 };

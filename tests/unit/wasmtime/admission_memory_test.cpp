@@ -124,7 +124,7 @@ TEST_F(AdmissionTest, ABurstsPagesAreGivenBackWithoutALimit) {
     sweep();
   }
   EXPECT_EQ(model.resident(), 8 * kMiB);
-  EXPECT_EQ(admission->sweep({}).wait, 60'000);
+  EXPECT_EQ(admission->sweep({}).wait, count_of(kRestAfter - 4s));
 }
 
 TEST_F(AdmissionTest, BuffersKeepRequestsOutUntilTheyAreTaken) {

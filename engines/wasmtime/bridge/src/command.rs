@@ -11,7 +11,7 @@ use wasmtime_wasi::I32Exit;
 #[unsafe(no_mangle)]
 pub extern "C" fn wherry_run(linked: &'static LinkedComponent, exit_code: &mut i32) -> Status {
     status(|| {
-        let code = linked.latest_code();
+        let Some(code) = linked.latest_code() else { bail!("only a server unloads its code") };
         let Entry::Function(component, index) = &code.entry else { bail!("a handler must be served") };
         // The guest keeps this thread. The worker moves its sockets and timers meanwhile. Neither is torn down, since
         // that would wait for lookups in progress, and the process ends next.

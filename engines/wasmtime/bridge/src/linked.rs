@@ -80,7 +80,7 @@ impl Code {
 
 /// It lives until the process ends.
 pub struct LinkedComponent {
-    /// New instances get the last. Those before it have been replaced.
+    /// New instances get the last. Those before it have been replaced. There are none while it is unloaded.
     codes: RwLock<Vec<Arc<Code>>>,
     recipe: Recipe,
     pub guest: &'static Guest,
@@ -92,8 +92,8 @@ impl LinkedComponent {
         self.codes.read().expect("a panic aborts")
     }
 
-    pub fn latest_code(&self) -> Arc<Code> {
-        self.codes().last().expect("the latest is never released").clone()
+    pub fn latest_code(&self) -> Option<Arc<Code>> {
+        self.codes().last().cloned()
     }
 }
 
@@ -141,5 +141,11 @@ pub extern "C" fn wherry_release_replaced_code(linked: &LinkedComponent) -> bool
         let replaced = linked.codes.write().expect("a panic aborts").remove(0);
         drop(replaced);
     }
-    linked.codes().len() == 1
+    linked.codes().len() <= 1
+}
+
+/// It must have no instances. `wherry_replace_code` gives it code again.
+#[unsafe(no_mangle)]
+pub extern "C" fn wherry_unload_code(linked: &LinkedComponent) {
+    linked.codes.write().expect("a panic aborts").clear();
 }

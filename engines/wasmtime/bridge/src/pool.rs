@@ -29,7 +29,9 @@ impl SharedEngine {
     pub fn of(engine: &Engine) -> Arc<Self> {
         engines().into_iter().find(|shared| Engine::same(&shared.engine, engine)).unwrap_or_else(|| {
             let shared = Arc::new(Self { engine: engine.clone(), empty_memory: OnceLock::new() });
-            ENGINES.write().expect("a panic aborts").push(Arc::downgrade(&shared));
+            let mut all = ENGINES.write().expect("a panic aborts");
+            all.retain(|engine| engine.strong_count() > 0);
+            all.push(Arc::downgrade(&shared));
             shared
         })
     }

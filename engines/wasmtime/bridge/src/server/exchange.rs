@@ -102,7 +102,7 @@ async fn call_guest(
     let deadline = arrived + server.spec.settings.request_timeout.get();
     let leasing = server.instances.lease(label.id, Claim { handler, depth }, is_probe.then(|| client.ip()));
     let lease = timeout_at(deadline, leasing).await.map_err(|_| label.time_out())?;
-    let lease = lease.map_err(|overloaded| label.shed(&overloaded))?;
+    let lease = lease.map_err(|error| label.fail(&error))?;
     let turn = lease.turn.clone();
     uploader.inspect(|connection| connection.note(ConnectionEvent::UploadAdmitted));
 

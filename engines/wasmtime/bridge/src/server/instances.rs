@@ -4,8 +4,8 @@
 //! is the way to stop one.
 
 use super::ticker::Ticker;
-use crate::admission::{Account, AdmissionTable, Admitted, Claim, Limiter, Overloaded, Signal, Turn};
-use crate::ffi::Object;
+use crate::admission::{Account, AdmissionTable, Admitted, Claim, Limiter, Signal, Turn};
+use crate::ffi::{Object, Sink, Text};
 use crate::host::{Host, bound_copies};
 use crate::linked::{Code, Entry, LinkedComponent};
 use futures::channel::oneshot;
@@ -14,12 +14,21 @@ use std::future::{pending, poll_fn};
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use wasmtime::{Result, Store, UpdateDeadline, bail};
+use wasmtime::{Result, Store, UpdateDeadline, bail, format_err};
 use wasmtime_wasi_http::WasiHttpView;
 use wasmtime_wasi_http::handler::{Prepared, Proxy, Request, Response};
 use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
 
 pub type Responder = oneshot::Sender<Result<Response>>;
+
+/// The table of Handlers.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CodeTable {
+    object: Object,
+    /// Gives a handler that was unloaded its code again, or puts the cause of its failure.
+    reload: extern "C" fn(Object, handler: u32, Sink<Text>),
+}
 
 /// The store is dropped first, so that its pool slots are free when the account says so.
 struct Instance {
@@ -63,23 +72,31 @@ pub struct Lease {
 
 pub struct Instances {
     handlers: Vec<&'static LinkedComponent>,
+    code: CodeTable,
     admission: &'static AdmissionTable,
     sweeper: Signal,
     ticker: Ticker,
 }
 
 impl Instances {
-    pub fn new(handlers: Vec<&'static LinkedComponent>, admission: &'static AdmissionTable, ticker: Ticker) -> Self {
-        Self { handlers, admission, sweeper: Signal::default(), ticker }
+    pub fn new(
+        handlers: Vec<&'static LinkedComponent>,
+        code: CodeTable,
+        admission: &'static AdmissionTable,
+        ticker: Ticker,
+    ) -> Self {
+        Self { handlers, code, admission, sweeper: Signal::default(), ticker }
     }
 
-    /// `probe` is the peer of a request that is kubelet's probe.
-    pub async fn lease(&self, request_id: u64, claim: Claim, probe: Option<IpAddr>) -> Result<Lease, Overloaded> {
+    /// `probe` is the peer of a request that is kubelet's probe. If there is no room, the error is `Overloaded`.
+    pub async fn lease(&self, request_id: u64, claim: Claim, probe: Option<IpAddr>) -> Result<Lease> {
         let handler = self.handlers[claim.handler as usize];
         let (turn, admitted, limiter) = self.admission.admit(claim, probe).await?;
         let mut wasi = handler.guest.request_wasi(request_id, turn.largest_random());
         let mut instance = match admitted {
-            Admitted::Fresh(account) => Instance::new(handler.latest_code(), Host::new(handler.guest, wasi), account),
+            Admitted::Fresh(account) => {
+                Instance::new(self.code_of(claim.handler)?, Host::new(handler.guest, wasi), account)
+            }
             Admitted::Idle(instance) => {
                 let mut instance = Instance::take_back(instance);
                 std::mem::swap(instance.store.data_mut().wasi.cli(), wasi.cli());
@@ -94,6 +111,16 @@ impl Instances {
         Ok(Lease { handler, instance, turn })
     }
 
+    fn code_of(&self, handler: u32) -> Result<Arc<Code>> {
+        let linked = self.handlers[handler as usize];
+        linked.latest_code().map(Ok).unwrap_or_else(|| {
+            let mut cause = String::new();
+            let mut receive = |text: Text| cause = text.text().into();
+            Sink::lend(&mut receive, |sink| (self.code.reload)(self.code.object, handler, sink));
+            linked.latest_code().ok_or_else(|| format_err!(cause))
+        })
+    }
+
     /// Runs the guest until it has nothing left to do for this request, which may be long after it responded. If the
     /// guest is shed, the error is `Overloaded`.
     pub async fn call(&self, mut lease: Lease, request: Request, responder: Responder) -> Result<()> {
@@ -101,7 +128,9 @@ impl Instances {
         let code = lease.instance.code.clone();
         lease.turn.run(code.engine(), pin!(self.handle(&mut lease.instance, request, responder))).await?;
         lease.instance.store.data_mut().limiter = None;
-        if Arc::ptr_eq(&code, &lease.handler.latest_code()) && !lease.instance.store.data().is_tied() {
+        if lease.handler.latest_code().is_some_and(|latest| Arc::ptr_eq(&code, &latest))
+            && !lease.instance.store.data().is_tied()
+        {
             lease.instance.offer_for_reuse();
         }
         Ok(())

@@ -50,7 +50,7 @@ pub extern "C" fn wherry_serve(
         let ticker = Ticker::start(settings.time_slice.get(), &spec.admission, &spec.change_over)?;
         let server = &*Box::leak(Box::new(Server {
             spec,
-            instances: Instances::new(handlers.items().to_vec(), &spec.admission, ticker),
+            instances: Instances::new(handlers.items().to_vec(), spec.code, &spec.admission, ticker),
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));

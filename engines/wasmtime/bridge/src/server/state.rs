@@ -1,7 +1,7 @@
 //! What all of a server's connections share.
 
 use super::activity::ClockTable;
-use super::instances::Instances;
+use super::instances::{CodeTable, Instances};
 use super::routing::RouterTable;
 use super::ticker::ChangeOverTable;
 use crate::admission::AdmissionTable;
@@ -120,6 +120,7 @@ pub struct ServerSpec {
     /// For spans.
     pub client: &'static Client,
     pub admission: AdmissionTable,
+    pub code: CodeTable,
     pub change_over: ChangeOverTable,
     pub clocks: ClockTable,
     pub log: LogTable,
