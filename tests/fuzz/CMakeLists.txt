@@ -16,3 +16,11 @@ if(NOT TARGET wherry_spin_app)
 endif()
 target_link_libraries(fuzz-spin_locked_app PRIVATE wherry_spin_app)
 target_link_libraries(fuzz-spin_manifest PRIVATE wherry_spin_app)
+
+# The shim's own library would need the engine.
+set(settings spin/stores/dotenv spin/stores/runtime_config spin/stores/variables wasmtime/stores/settings)
+list(TRANSFORM settings REPLACE .+ ${PROJECT_SOURCE_DIR}/engines/\\0.cpp)
+if(WHERRY_SANITIZE MATCHES fuzzer)
+  target_sources(fuzz-spin_settings PRIVATE ${settings})
+endif()
+target_link_libraries(fuzz-spin_settings PRIVATE wherry_spin_app)
