@@ -50,8 +50,8 @@ bool poses_as_chained(std::string_view authority) {
 
 }  // namespace
 
-Router::Entry::Entry(const std::string& text, std::variant<std::uint32_t, StaticResponse> target)
-    : route(text), target(std::move(target)), as_written(text), absolute(text.starts_with('/') ? text : '/' + text) {
+Router::Entry::Entry(const std::string& text, std::variant<std::uint32_t, StaticResponse> leads_to)
+    : route(text), target(std::move(leads_to)), as_written(text), absolute(text.starts_with('/') ? text : '/' + text) {
   if (absolute.ends_with('/')) absolute.pop_back();
   std::ranges::transform(route.parameters(), std::back_inserter(parameter_headers), header_of);
 }

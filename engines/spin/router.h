@@ -26,7 +26,7 @@ class Router {
 
  private:
   struct Entry {
-    Entry(const std::string& text, std::variant<std::uint32_t, StaticResponse> target);
+    Entry(const std::string& text, std::variant<std::uint32_t, StaticResponse> leads_to);
 
     Route route;
     std::variant<std::uint32_t, StaticResponse> target;
