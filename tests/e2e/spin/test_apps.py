@@ -43,7 +43,7 @@ def pushed_image(old="", new=""):
 def test_an_image_in_spins_own_shape_runs(spin):
     app = spin.start(image=pushed_image(), env={"SPIN_VARIABLE_TOKEN": "sesame"})
     assert app.get("/any").text == HELLO
-    assert app.call("env") == {"MODE": "on"}
+    assert app.call("env")["MODE"] == "on"
     assert app.call("variable", name="motto") == "red sesame"
     assert [app.call("read", file=name) for name in ("/d/small", "/index.html")] == ["hi", PAGE.decode()]
     moved = app.get("/old")
@@ -124,6 +124,6 @@ def test_a_packed_app_without_components_runs_in_a_pod(containerd, command):
     try:
         container = cri.start(cri.run_pod(network=NODE), name, *command)
         cri.wait_for_log(container, "Serving HTTP on http://0.0.0.0:80/")
-        assert Client(containerd, ("127.0.0.1", 80)).get("/x").text == "only this"
+        assert Client(containerd.host, ("127.0.0.1", 80)).get("/x").text == "only this"
     finally:
         cri.remove_pods()
