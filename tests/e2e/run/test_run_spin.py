@@ -36,8 +36,8 @@ def test_a_manifest_gets_its_files_variables_and_volumes(laptop):
     running = laptop.start("--listen", "0", "--env", "SPIN_VARIABLE_MOOD=calm", "--volume", "state:/.spin", "app")
     port = running.served_port()
 
-    def call(name, **parameters):
-        return json.loads(running.get(port, action(name, **parameters)))["ok"]
+    def call(do, **parameters):
+        return json.loads(running.get(port, action(do, **parameters)))["ok"]
 
     assert call("read", file="/static/a") == "a" * 200
     assert call("variable", name="motto") == "be calm"
