@@ -163,7 +163,7 @@ def test_skopeo_reads_it(app, tmp_path, form):
         (["app.wasm", "-l", "text.wasm"], "--layer takes TYPE=PATH"),
         (["app.wasm", "-l", "json=text.wasm"], "not a media type"),
         (["app.wasm", "-l", "application/vnd.oci.image.layer.v1.tar=text.wasm"], "--file"),
-        (["app.wasm", *["-l", "a/b=text.wasm"] * 128], "limit of 128"),
+        (["app.wasm", *["-l", "a/b=text.wasm"] * 512], "limit of 512"),
         (["app.wasm", "-e", "NAME"], "--env takes NAME=VALUE"),
         (["app.wasm", "-e", "NAME=\udcff"], "not UTF-8"),
         (["app.wasm", "-f", "text.wasm:relative"], "SOURCE[:/DESTINATION]"),
