@@ -1,5 +1,7 @@
 add_subdirectory(unit/library)
-add_subdirectory(unit/wasmtime)
+if(TARGET wherry_wasmtime_host)
+  add_subdirectory(unit/wasmtime)
+endif()
 if(TARGET wherry_spin)
   add_subdirectory(unit/spin)
 endif()
