@@ -12,7 +12,14 @@ from support.host import Host
 from support.postgres import NOBODY
 from support.spin import App
 
-HOSTS_FILE = {"/etc/hosts": "127.0.0.1 localhost db.test other.test\n"}
+
+@contextlib.contextmanager
+def loopback_names(host: Host) -> Iterator[None]:
+    """Makes db.test and other.test lead to the test host, whose /etc/hosts its apps share."""
+    before = host.path("/etc/hosts").read_text()
+    host.write("/etc/hosts", f"{before}127.0.0.1 db.test other.test\n")
+    yield
+    host.write("/etc/hosts", before)
 
 
 def certificates(host: Host) -> Path:

@@ -1,13 +1,15 @@
 """Spin's interface to PostgreSQL, against a real server."""
 
 import json
+import signal
 import textwrap
+import time
 
 import pytest
-from database_kit import HOSTS_FILE, answer, certificates, send, silent_server
+from database_kit import answer, certificates, loopback_names, send, silent_server
 
 from support.postgres import Postgres
-from support.spin import HELLO, RUST, action, component, manifest
+from support.spin import HELLO, RUST, action, component, guest, manifest
 from support.wait import wait_for
 
 URL = f"{Postgres.url}?sslmode=disable"
@@ -55,7 +57,8 @@ VALUES = [
 
 @pytest.fixture(scope="module")
 def tls(shared_host):
-    return certificates(shared_host)
+    with loopback_names(shared_host):
+        yield certificates(shared_host)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +85,7 @@ def app(shared_spin):
         component("sdk7", allowed_outbound_hosts=HOSTS),
         component("named", "sdk5", allowed_outbound_hosts=["postgres://db.test"]),
     )
-    return shared_spin.start(text, mounts=HOSTS_FILE, memory_mib=256)
+    return shared_spin.start(text, memory_mib=256)
 
 
 def start_rust(apps, name, **settings):
@@ -108,6 +111,16 @@ def test_each_rust_sdk(shared_spin, postgres, name):
     assert app.call("postgres", **request("insert into items (name) values ($1) returning *", text)) == [[1, text]]
     assert postgres.sql("select name from items") == text
     assert "42P01" in app.call_error("postgres", **request("select from nowhere"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["4.1.0", "4.2.0"])
+def test_a_later_version_serves_a_guest_without_async_calls(shared_spin, postgres, version):
+    wasm = guest("sdk5").read_bytes()
+    renamed = wasm.replace(b"spin:postgres/postgres@4.0.0", f"spin:postgres/postgres@{version}".encode())
+    assert renamed != wasm
+    app = start_rust(shared_spin, "later", files={"later.wasm": renamed})
+    assert app.call("postgres", **request("select 1")) == [[1]]
 
 
 @pytest.mark.parametrize("version", [2, 3, 4])
@@ -182,6 +195,9 @@ def test_streams_and_async_calls(app, postgres):
         columns, *unread = await db.query_async(long, [])
         assert (one("select 1"), await db.execute_async("select 1", [])) == (1, 1)
         assert (columns[0].name, len(await collect(unread))) == ("repeat", 300)
+        begun = asyncio.create_task(db.execute_async("select pg_sleep(0.05)", []))
+        await asyncio.sleep(0)
+        assert (one("select 1"), await begun) == (1, 1)
         _, stream, outcome = await db.query_async(long, [])
         with stream:
             await stream.read(1)
@@ -275,7 +291,7 @@ def test_tls_always_checks_the_certificate(app, shared_spin, postgres, tls):
     assert app.run_error(code, url=url, pem="text")["value"].startswith("invalid root certificate")
     assert "not permitted" in app.run_error(code, url=f"host=localhost {LOGIN}", pem=ca)["value"]
 
-    mounts = {"/etc/ssl/certs/ca-certificates.crt": ca, **HOSTS_FILE}
+    mounts = {"/etc/ssl/certs/ca-certificates.crt": ca}
     trusting = start_rust(shared_spin, "sdk5", mounts=mounts)
     assert trusting.call("postgres", **request(is_secure, url=url)) == [[True]]
 
@@ -359,7 +375,7 @@ def test_nothing_reaches_the_next_request(app, postgres, ending, is_kept):
 
 @pytest.mark.parametrize("name", ["sdk5", "sdk7"])
 def test_a_request_that_times_out_has_its_statement_cancelled(shared_spin, postgres, tls, name):
-    mounts = {"/etc/ssl/certs/ca-certificates.crt": tls / "ca.pem", **HOSTS_FILE}
+    mounts = {"/etc/ssl/certs/ca-certificates.crt": tls / "ca.pem"}
     app = start_rust(shared_spin, name, mounts=mounts, options={"http_request_timeout": "1s"})
     url = {"sdk5": URL, "sdk7": f"host=db.test {LOGIN} sslmode=require"}[name]
     assert app.get(action("postgres", **request("select pg_advisory_lock(2), pg_sleep(600)", url=url))).status == 504
@@ -382,6 +398,17 @@ def test_a_dead_session_is_not_given_out_and_nothing_is_sent_twice(app, postgres
     assert app.call("postgres", "/sdk5", **count) == [[first + 2]]
 
 
+@pytest.mark.slow
+def test_a_session_that_has_gone_silent_is_replaced(app, postgres):
+    [[pid]] = app.call("postgres", "/sdk5", **request("select pg_backend_pid()"))
+    time.sleep(1.5)  # Until it is due for a check.
+    app.host.kill(pid, signal.SIGSTOP)
+    try:
+        assert app.call("postgres", "/sdk5", **request("select pg_backend_pid()")) != [[pid]]
+    finally:
+        app.host.kill(pid, signal.SIGCONT)
+
+
 def test_sessions_are_bounded_and_hold_up_only_their_own_requests(app, postgres):
     waiting = [send(app, action("postgres", "/sdk5", **request("select pg_sleep(600)"))) for _ in range(68)]
     wait_for(lambda: int(postgres.sql(SLEEPERS)) >= 64, "the statements to arrive")
@@ -397,7 +424,7 @@ def test_a_huge_result_does_not_end_the_pod(shared_spin, postgres, name):
     app = start_rust(shared_spin, name, memory_mib=48)
     value = "select repeat(repeat('x', 1000), 60000)"
     nulls = "select array_fill(null::text, array[2000000])"
-    rows = "select generate_series(1, 2000000000)"
+    rows = "select generate_series(1, 2000000000), repeat('x', 500)"
     for sql in value, nulls, *[rows] * (name == "sdk5"):  # A stream's rows pile up in the guest, not in the host.
         assert "too large for the container's memory" in app.call_error("postgres", **request(sql))
     for status, text in map(answer, [send(app, action("postgres", **request(sql))) for sql in (nulls, nulls, rows)]):

@@ -5,7 +5,7 @@ import textwrap
 import time
 
 import pytest
-from database_kit import HOSTS_FILE, answer, certificates, send, silent_server
+from database_kit import answer, certificates, loopback_names, send, silent_server
 
 from support.redis import Redis
 from support.spin import HELLO, RUST, action, component, manifest
@@ -30,7 +30,8 @@ connection, db = await done(r.Connection.open(url)), Db()
 
 @pytest.fixture(scope="module")
 def tls(shared_host):
-    return certificates(shared_host)
+    with loopback_names(shared_host):
+        yield certificates(shared_host)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def app(shared_spin, tls):
         component("sdk7", allowed_outbound_hosts=HOSTS),
         component("shut", "sdk5"),
     )
-    return shared_spin.start(text, env={"SSL_CERT_FILE": "/ca.pem"}, mounts={"/ca.pem": tls / "ca.pem", **HOSTS_FILE})
+    return shared_spin.start(text, env={"SSL_CERT_FILE": "/ca.pem"}, mounts={"/ca.pem": tls / "ca.pem"})
 
 
 def start_rust(apps, name, **settings):
@@ -182,7 +183,7 @@ def test_a_connection_is_shared_only_by_a_component_with_one_login(app, redis):
         "await send('select', '5')",
         "await send('auth', 'shop', 'p@ss/')",
         "await send('client', 'setname', 'mine')",
-        "await send('hello', '3')",
+        "await send('hello', '2', 'setname', 'mine')",
         "await send('subscribe', 'a', 'b')",
         "await send('monitor')",
         "await send('multi'); await send('set', 'lost', '1'); os.abort()",

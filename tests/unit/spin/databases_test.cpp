@@ -124,7 +124,7 @@ TEST(SessionPool, KeepsItsPromisesWhateverTheOrderOfCalls) {
     std::string address;
     bool is_used;
   };
-  std::mt19937 random(17);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(17);  // NOLINT(bugprone-random-generator-seed): every run takes the same steps.
   SessionPool pool(kLimits, test_time);
   std::map<Id, Known> sessions;
   std::map<SessionPool::Asker, std::string> askers;
@@ -152,7 +152,11 @@ TEST(SessionPool, KeepsItsPromisesWhateverTheOrderOfCalls) {
       pool.withdraw(askers.extract(any_of(askers)).key());
     } else if (const auto used = sessions.empty() ? sessions.end() : any_of(sessions);
                used != sessions.end() && std::exchange(used->second.is_used, false)) {
-      choice == 5 ? pool.forget(sessions.extract(used).key(), orders) : pool.keep(used->first, random() % 1100, orders);
+      if (choice == 5) {
+        pool.forget(sessions.extract(used).key(), orders);
+      } else {
+        pool.keep(used->first, random() % 1100, orders);
+      }
     }
 
     std::map<std::string, std::size_t> open, busy;

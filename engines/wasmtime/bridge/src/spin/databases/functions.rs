@@ -45,10 +45,9 @@ impl<'a, E: From<Error> + Lower + 'static> Functions<'a, E> {
         R: Lower + 'static,
         Work: Future<Output = Result<T>> + Send + 'static,
     {
-        let conclude = move |store: StoreContextMut<Host>, result: Result<T>| match result {
+        let conclude = move |store: StoreContextMut<Host>, result: Result<T>| match for_guest::<T, E>(result)? {
             Ok(value) => Ok((Ok(finish(store, value)?),)),
-            Err(error) if error.is::<Overloaded>() => Err(error),
-            Err(error) => Ok((Err(E::from(error)),)),
+            Err(error) => Ok((Err(error),)),
         };
         match style {
             Style::Blocking => self.instance.func_wrap_async(name, move |mut store, parameters: P| {
@@ -66,6 +65,14 @@ impl<'a, E: From<Error> + Lower + 'static> Functions<'a, E> {
                 })
             }),
         }
+    }
+}
+
+/// The outer error stops the guest, and the inner one is given to it.
+pub fn for_guest<T, E: From<Error>>(result: Result<T>) -> Result<Result<T, E>> {
+    match result {
+        Err(error) if error.is::<Overloaded>() => Err(error),
+        result => Ok(result.map_err(E::from)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Opens a session, and makes a used one as good as new.
 
 use super::address::Endpoint;
+use super::errors::describe;
 use super::wire::Approach;
 use crate::outgoing::{Dialler, Origin};
 use crate::spin::databases::link::{Link, Protocol, dial_error};
@@ -124,7 +125,9 @@ pub async fn connect(
         let connecting = timeout_at(deadline, connect_to(endpoint, approach, config.clone(), deadline));
         match connecting.await.unwrap_or_else(|_| Err(format_err!("timed out"))) {
             Ok(link) => return Ok(link),
-            Err(error) => failures.push(format!("connect to {}:{}: {error:#}", endpoint.host, endpoint.port)),
+            Err(error) => {
+                failures.push(format!("connect to {}:{}: {}", endpoint.host, endpoint.port, describe(&error)))
+            }
         }
     }
     Err(format_err!("{}", failures.join("; ")))

@@ -77,13 +77,19 @@ impl From<&DbError> for ServerError {
     }
 }
 
+/// The client's errors say little but in their causes, which Wasmtime's do not show.
+pub fn describe(error: &wasmtime::Error) -> String {
+    let cause = error.downcast_ref::<tokio_postgres::Error>().and_then(std::error::Error::source);
+    cause.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}
+
 /// Whatever is not yet one of the interface's errors is a query's.
 impl From<wasmtime::Error> for PgError {
     fn from(error: wasmtime::Error) -> Self {
         error.downcast().unwrap_or_else(|error| {
             Self::QueryFailed(match error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) {
                 Some(from_server) => QueryError::Server(from_server.into()),
-                None => QueryError::Text(format!("{error:#}")),
+                None => QueryError::Text(describe(&error)),
             })
         })
     }

@@ -3,9 +3,11 @@
 
 mod address;
 mod connect;
+mod cursor;
 mod decode;
 mod encode;
 mod errors;
+mod line;
 mod older;
 mod session;
 mod stream;
@@ -123,7 +125,7 @@ pub fn add_v4_to(linker: &mut Linker<Host>, name: &str, table: &'static Database
     };
     functions.define("[method]connection.execute-async", Style::Async, execute, give)?;
     let query = |host: &mut Host, (handle, sql, parameters): (Handle, String, Vec<Parameter>)| {
-        Ok(host.table.get(&handle)?.clone().start_query(sql, parameters))
+        Ok(host.table.get(&handle)?.clone().stream(sql, parameters))
     };
-    functions.define("[method]connection.query-async", Style::Async, query, stream::give_stream)
+    functions.define("[method]connection.query-async", Style::Async, query, stream::Streaming::give)
 }

@@ -1,69 +1,25 @@
-//! A guest's connection. It runs one statement at a time.
+//! A guest's connection.
 
 use super::address::endpoints_of;
 use super::connect::{Postgres, connect};
-use super::decode::{data_type, size_of_row, values_of};
-use super::encode::{Encodable, encodable, size_of_parameter};
+use super::cursor::{Command, Cursor};
+use super::encode::{encodable, size_of_parameter};
 use super::errors::PgError;
-use super::types::{Column, DataType, Parameter, RowSet, Value};
+use super::line::Line;
+use super::stream::Streaming;
+use super::types::{DataType, Parameter, RowSet, Value};
 use crate::outgoing::Dialler;
-use crate::spin::databases::budget::{Budget, Claim};
+use crate::spin::databases::budget::Budget;
 use crate::spin::databases::lease::Lease;
 use crate::spin::databases::pool::Pool;
 use crate::spin::databases::table::{DatabaseTable, Residue};
-use futures::StreamExt;
-use futures::stream::Peekable;
-use std::pin::Pin;
+use std::future::ready;
 use std::sync::{Arc, OnceLock};
-use tokio::sync::{Mutex, OwnedMutexGuard, watch};
-use tokio_postgres::{Row, RowStream};
 use wasmtime::Result;
 
 pub struct Session {
-    pub lease: Lease<Postgres>,
-    busy: Arc<Mutex<()>>,
-    /// How many statements wait for the present one.
-    pub waiting: watch::Sender<usize>,
-}
-
-struct Waiting<'a>(&'a watch::Sender<usize>);
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
-}
-
-/// The rest of a query's rows. No other statement starts while it lives.
-pub struct Cursor {
-    pub rows: Pin<Box<Peekable<RowStream>>>,
-    pub session: Arc<Session>,
-    _busy: OwnedMutexGuard<()>,
-}
-
-/// Rows that wait for the guest.
-pub struct Batch {
-    pub rows: Vec<Vec<Value>>,
-    pub claim: Claim,
-}
-
-impl Batch {
-    pub fn new(budget: &Budget) -> Self {
-        Self { rows: Vec::new(), claim: budget.claim(1) }
-    }
-
-    pub async fn add(&mut self, row: Row) -> Result<()> {
-        self.claim.reach(self.claim.size() + size_of_row(&row)).await?;
-        self.rows.push(values_of(&row)?);
-        Ok(())
-    }
-}
-
-/// Also gives the size of the whole command.
-fn encode(sql: &str, parameters: Vec<Parameter>, error: fn(String) -> PgError) -> Result<(Vec<Encodable>, usize)> {
-    let size = sql.len() + parameters.iter().map(size_of_parameter).sum::<usize>();
-    let each = |(parameter, number)| encodable(parameter).map_err(|cause| error(format!("${number}: {cause}")));
-    Ok((parameters.into_iter().zip(1_usize..).map(each).collect::<Result<_, _>>()?, size))
+    lease: Arc<Lease<Postgres>>,
+    line: Line,
 }
 
 impl Session {
@@ -80,50 +36,44 @@ impl Session {
         let connecting = connect(dialler, &table.limits, endpoints_of(&address, table).map_err(failed)?, &authorities);
         let pool = POOL.get_or_init(|| Pool::new(&table.postgres_pool));
         let lease = Lease::take(pool, table, budget, (&address, &authorities), connecting).await.map_err(failed)?;
-        Ok(Arc::new(Self { lease, busy: Arc::default(), waiting: watch::Sender::new(0) }))
+        Ok(Arc::new(Self { lease: lease.into(), line: Line::new() }))
     }
 
-    async fn begin(&self) -> OwnedMutexGuard<()> {
+    /// `error` is for a parameter that has no value in SQL.
+    fn command(&self, sql: String, parameters: Vec<Parameter>, error: fn(String) -> PgError) -> Result<Command> {
         self.lease.expect(Residue::Resettable);
-        self.waiting.send_modify(|count| *count += 1);
-        let _waiting = Waiting(&self.waiting);
-        self.busy.clone().lock_owned().await
+        let size = sql.len() + parameters.iter().map(size_of_parameter).sum::<usize>();
+        let each = |(parameter, number)| encodable(parameter).map_err(|cause| error(format!("${number}: {cause}")));
+        Ok(Command {
+            sql,
+            parameters: parameters.into_iter().zip(1_usize..).map(each).collect::<Result<_, _>>()?,
+            size,
+        })
     }
 
     pub async fn execute(self: Arc<Self>, sql: String, parameters: Vec<Parameter>) -> Result<u64> {
-        let (parameters, size) = encode(&sql, parameters, PgError::ValueConversionFailed)?;
-        let _busy = self.begin().await;
-        Ok(self.lease.run(size, self.lease.client().client.execute_raw(&sql, parameters)).await??)
-    }
-
-    /// Returns once there is a row or an outcome, so a guest that reads no further has still had its statement run.
-    pub async fn start_query(
-        self: Arc<Self>,
-        sql: String,
-        parameters: Vec<Parameter>,
-    ) -> Result<(Vec<Column<DataType>>, Cursor)> {
-        let (parameters, size) = encode(&sql, parameters, PgError::BadParameter)?;
-        let busy = self.begin().await;
-        let client = &self.lease.client().client;
-        let starting = async {
-            let statement = client.prepare(&sql).await?;
-            let mut rows = Box::pin(client.query_raw(&statement, parameters).await?.peekable());
-            rows.as_mut().peek().await;
-            wasmtime::error::Ok((statement, rows))
+        let Command { sql, parameters, size } = self.command(sql, parameters, PgError::ValueConversionFailed)?;
+        let lease = self.lease.clone();
+        let work = async move {
+            let count = lease.run(size, lease.client().client.execute_raw(&sql, parameters)).await??;
+            Ok((count, ready(())))
         };
-        let (statement, rows) = self.lease.run(size, starting).await??;
-        let column =
-            |each: &tokio_postgres::Column| Column { name: each.name().into(), data_type: data_type(each.type_()) };
-        Ok((statement.columns().iter().map(column).collect(), Cursor { rows, session: self, _busy: busy }))
+        self.line.run(work).await
     }
 
     pub async fn query(self: Arc<Self>, sql: String, parameters: Vec<Parameter>) -> Result<RowSet<DataType, Value>> {
-        let (columns, mut cursor) = self.start_query(sql, parameters).await?;
-        let lease = &cursor.session.lease;
-        let mut batch = Batch::new(&lease.budget);
-        while let Some(row) = lease.read(cursor.rows.next()).await? {
-            batch.add(row?).await?;
-        }
-        Ok(RowSet { columns, rows: batch.rows })
+        let opening = Cursor::open(self.lease.clone(), self.command(sql, parameters, PgError::BadParameter)?);
+        let work = async move {
+            let (columns, mut cursor) = opening.await?;
+            let mut batch = cursor.new_batch();
+            while cursor.fill(&mut batch).await? {}
+            Ok((RowSet { columns, rows: batch.rows }, ready(())))
+        };
+        self.line.run(work).await
+    }
+
+    pub async fn stream(self: Arc<Self>, sql: String, parameters: Vec<Parameter>) -> Result<Streaming> {
+        let opening = Cursor::open(self.lease.clone(), self.command(sql, parameters, PgError::BadParameter)?);
+        Streaming::begin(&self.line, opening).await
     }
 }
