@@ -419,7 +419,7 @@ def test_sessions_are_bounded_and_hold_up_only_their_own_requests(app, postgres)
     assert all("57014" in json.loads(answer(each)[1])["error"] for each in waiting)
 
 
-@pytest.mark.parametrize("name", ["sdk5", "sdk7"])
+@pytest.mark.parametrize("name", ["sdk5", pytest.param("sdk7", marks=pytest.mark.slow)])
 def test_a_huge_result_does_not_end_the_pod(shared_spin, postgres, name):
     app = start_rust(shared_spin, name, memory_mib=48)
     value = "select repeat(repeat('x', 1000), 60000)"

@@ -249,7 +249,7 @@ def test_connections_are_bounded_and_hold_up_only_their_own_requests(app, redis)
     assert sorted(int(json.loads(answer(each)[1])["ok"][1]) for each in waiting) == list(range(140))
 
 
-@pytest.mark.parametrize("name", ["sdk5", "sdk7"])
+@pytest.mark.parametrize("name", ["sdk5", pytest.param("sdk7", marks=pytest.mark.slow)])
 def test_a_huge_reply_does_not_end_the_pod(shared_spin, redis, name):
     app = start_rust(shared_spin, name, memory_mib=48)
     redis.command("eval", "redis.call('set', 'fits', string.rep('x', 2^20))", "0")
