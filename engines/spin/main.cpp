@@ -82,6 +82,7 @@ class Spin final : public Engine, public Linking {
 
   void link(const RuntimeContext& context, Occasion occasion) override {
     service_->link(context, occasion, files_.emplace(context, private_folder()));
+    files_->finish();
   }
 
   Outcome run(const RuntimeContext& context) override { return service_->run(context); }

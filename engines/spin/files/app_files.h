@@ -22,6 +22,9 @@ class AppFiles {
   // Call it once for each component, before any runs. Throws if the image lacks one of its files.
   ComponentFiles& of(const Component& component);
 
+  // Frees what only that needed.
+  void finish() { contents_.end_locating(); }
+
  private:
   // False on failure, with errno set.
   bool add_placeholder(int top, const std::string& path, FileContents::Location location);

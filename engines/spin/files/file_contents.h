@@ -32,6 +32,8 @@ class FileContents {
   // Unset if the image has no such content.
   std::optional<Location> locate(const Content& content);
 
+  void end_locating() { by_digest_.reset(); }
+
   // From any thread, once all is located. Unless `reads`, only the result's status will be asked for.
   GuestFiles::Opened open(const Location& location, bool reads);
 

@@ -10,6 +10,7 @@ from support.ctr import new_id
 from support.guests import padded
 from support.images import Layer, busybox_files, rootfs_image, wasm_image
 from support.spin import HELLO, component, guest, manifest
+from support.tiers import PAST_THE_THRESHOLD, large, quick_starts
 
 WAITS = {"wait_for_compile": True}
 
@@ -41,6 +42,18 @@ def test_components_compile_together_and_then_only_those_that_change(spin, host)
     app, log = start(spin, version(unseen(), "renamed"), options=options)
     assert log == ["compiling", "compiled"]
     assert app.call("read", "/b", file="/a.txt") == "archived"
+
+
+def test_large_components_start_on_quick_code_and_change_over(spin):
+    files = {"noise": os.urandom(PAST_THE_THRESHOLD)}
+    image = locked_image({name: large(guest("sdk5")) for name in "ab"}, {"a": by_digest(files)}, [archive(files)])
+    seen = len(spin.containerd.log())
+    app = spin.start(image=image, options={"wait_for_compile": False})
+    assert quick_starts(spin.containerd.log()[seen:]) == 2, "the archive is unpacked only once"
+    assert [app.get(path).text for path in ("/a", "/b")] == [HELLO] * 2
+    app.wait_for_log("with optimised code from now on")
+    assert [app.get(path).text for path in ("/a", "/b")] == [HELLO] * 2
+    assert app.call("list", "/a", file="/") == ["noise"]
 
 
 def test_a_component_has_one_entry_in_the_cache_however_it_comes(spin, host):

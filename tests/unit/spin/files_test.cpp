@@ -112,10 +112,10 @@ TEST(Copies, OneCannotBeWrittenAndHasTheGivenTime) {
   const std::string content = "content";
   const Fd copy = Copies().open(bytes_in(content), {1234, 0});
   EXPECT_EQ(text_in(Blob(::dup(copy.get()), content.size()).bytes()), content);
-  EXPECT_LT(::pwrite(copy.get(), "x", 1, 0), 0);
   struct stat status{};
   ::fstat(copy.get(), &status);
   EXPECT_EQ(status.st_mtim.tv_sec, 1234);
+  EXPECT_LT(::pwrite(copy.get(), "x", 1, 0), 0);
 }
 
 TEST(Copies, ALargeOneIsSharedUntilItIsDisplaced) {
