@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # Succeeds once rustfmt and clippy have passed on all of the project's Rust, as it is now.
 crates=(engines/wasmtime/bridge tests/guests/{components,services}/rust examples/{http-service,static-files})
-version=$(cd "$WHERRY_ROOT" && find "${crates[@]}" -name target -prune -o -type f -print | LC_ALL=C sort |
+# For these, clippy would spend minutes on the SDKs.
+only_formatted=(tests/guests/spin/rust/sdk{5,7})
+version=$(cd "$WHERRY_ROOT" && find "${crates[@]}" tests/guests/spin/rust -name target -prune -o -type f -print | LC_ALL=C sort |
   xargs sha256sum | sha256sum | cut -c 1-16)
 
 provide() {
@@ -9,7 +11,9 @@ provide() {
   rust=$(need rust)
   # shellcheck source=/dev/null
   source "$rust/env"
-  for crate in "${crates[@]}"; do cargo fmt --check --manifest-path "$WHERRY_ROOT/$crate/Cargo.toml"; done
+  for crate in "${crates[@]}" "${only_formatted[@]}"; do
+    cargo fmt --check --manifest-path "$WHERRY_ROOT/$crate/Cargo.toml"
+  done
 
   # `cargo clippy` would check Wasmtime afresh. This way it reads the libraries that the build has made.
   cd "$WHERRY_ROOT/${crates[0]}" || return

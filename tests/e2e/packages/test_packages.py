@@ -34,7 +34,7 @@ def install(root, kind):
 def root():
     """Minimal Debian with the .deb's dependencies."""
     depends = subprocess.check_output(["dpkg-deb", "--field", packages().deb, "Depends"], text=True)
-    env = os.environ | {"WHERRY_ROOT_PACKAGES": re.sub(r"\(.*?\)|\s", "", depends)}
+    env = os.environ | {"WHERRY_ROOT_PACKAGES": re.sub(r"\(.*?\)|\s", "", depends) or "libc6"}
     files = subprocess.check_output([ROOT / "scripts/need", "clean-root"], env=env, text=True).strip()
     with Host() as host:
         yield CleanRoot(host, f"{files}/root")

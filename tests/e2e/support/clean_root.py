@@ -74,6 +74,8 @@ class CleanRoot:
         spin.write_app(self.given / "spin", spin.manifest(spin.component("sdk5", route="/...")))
         self.run("wherry", "pack", "/given/spin/spin.toml", "-t", image, "-o", "/tmp/spin.tar")
         self.run("ctr", "images", "import", "/tmp/spin.tar")
+        for name in "hosts", "resolv.conf":  # --net-host mounts them.
+            (self.path / "etc" / name).touch()
         self.start("spin", "ctr", "run", "--rm", "--net-host", "--runtime", runtime, image, "spin", "/")
         log = self.host.dir / "spin.log"
         wait_for(lambda: "Serving HTTP" in log.read_text(), log.read_text)
