@@ -15,6 +15,7 @@
 
 #include "sys/fail.h"
 #include "sys/files.h"
+#include "sys/read_only_mount.h"
 
 namespace wherry {
 namespace {
@@ -40,9 +41,7 @@ void enter_new_tmpfs(std::uint64_t size) {
 void mount_small_proc() {
   make_dirs("proc/self", 0755);
   check(::mount("/proc/self", "proc/self", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/self");
-  mount_attr read_only{};
-  read_only.attr_set = MOUNT_ATTR_RDONLY;
-  check(::mount_setattr(AT_FDCWD, "proc/self", 0, &read_only, sizeof read_only), "protect the compiler's /proc/self");
+  check(make_mount_read_only(AT_FDCWD, "proc/self"), "protect the compiler's /proc/self");
   open_file("proc/cpuinfo", O_CREAT | O_RDONLY, 0444);
   check(::mount("/proc/cpuinfo", "proc/cpuinfo", nullptr, MS_BIND, nullptr), "mount the compiler's /proc/cpuinfo");
 }

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "cache/cell.h"
+#include "cache/compiler_output.h"
 #include "compile/compiler_cgroup.h"
 #include "rpc/foreign_error.h"
 #include "rpc/messages.h"
@@ -132,11 +133,8 @@ std::optional<Compiler::Ending> Compiler::poll() {
   const ExitStatus status = process_.reap();
   const std::string reason(trim(error_text_));
   switch (status.number()) {
-    case kCompiled: {
-      seal(output_.get());
-      const std::size_t size = stat_of(output_.get()).st_size;
-      return Blob(output_.release(), size);
-    }
+    case kCompiled:
+      return sealed_output(std::move(output_));
     case kRefused:
       return Rejected{{Code::InvalidArgument, reason}};
     case kInputChanged:

@@ -9,6 +9,7 @@
 
 #include "jail/cgroup/cgroup.h"
 #include "sys/files.h"
+#include "sys/read_only_mount.h"
 #include "sys/text.h"
 #include "wherry/own_memory.h"
 
@@ -36,9 +37,7 @@ Fd try_to_open(const std::string& path) { return Fd(::open(path.c_str(), O_RDONL
 void open_limit(MemoryFiles& all) {
   const std::string path = all.folder + (all.v2 ? "/memory.max" : "/memory.limit_in_bytes");
   Fd mount(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
-  mount_attr attributes{};
-  attributes.attr_set = MOUNT_ATTR_RDONLY;
-  if (!mount || ::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes) != 0) return;
+  if (!mount || make_mount_read_only(mount.get()) != 0) return;
   all.limit = try_to_open(fd_path(mount.get()));
   all.limit_mount = std::move(mount);
 }

@@ -15,7 +15,7 @@
 namespace wherry {
 namespace {
 
-std::string options_text(const pb::Any& options) {
+std::string runtime_table(const pb::Any& options) {
   if (options.type_url().empty() || runc_options(options)) return "";
   if (!options.type_url().ends_with("runtimeoptions.v1.Options")) {
     fail(Code::InvalidArgument, "the runtime's options are of the unknown type {}", quote(options.type_url()));
@@ -27,10 +27,11 @@ std::string options_text(const pb::Any& options) {
 Settings read_settings(const Pod& pod, const pb::CreateRequest& request, const Spec& spec,
                        const Cancellation& cancellation) {
   const auto runc = runc_options(request.options());
-  if (!runc) return {pod.engine_info, node_options(pod.engine_info, options_text(request.options())), spec.annotations};
+  if (!runc)
+    return {pod.engine_info, node_options(pod.engine_info, runtime_table(request.options())), spec.annotations};
   // A task's options hide the runtime's, which still hold: they may be what forbids native code.
   const auto record = Containerd(pod.containerd_address, pod.name_space, &cancellation).container(request.id());
-  const std::string table = record ? options_text(record->runtime().options()) : "";
+  const std::string table = record ? runtime_table(record->runtime().options()) : "";
   Settings settings(pod.engine_info, node_options(pod.engine_info, table), spec.annotations);
   settings.options.systemd_cgroup |= runc->systemd_cgroup();
   if (settings.options.oci_runtime.empty()) settings.options.oci_runtime = runc->binary_name();

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "cache/cell.h"
+#include "cache/compiler_output.h"
 #include "cache/inputs.h"
 #include "guest/verdict.h"
 #include "rpc/foreign_error.h"
@@ -83,9 +84,7 @@ class Rehearsal {
     if (result.status.number() != 0) {
       fail(Code::Unimplemented, "the engine {}: {}", result.status.describe(), trim(result.output));
     }
-    seal(code.get());
-    const std::size_t size = stat_of(code.get()).st_size;
-    return {code.release(), size};
+    return sealed_output(std::move(code));
   }
 
   RunResult run_or_give_up(const Command& command) const {

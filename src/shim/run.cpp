@@ -1,4 +1,5 @@
 // The `run` action, for `wherry run`: one guest in the jail, with this process in the place of containerd and its shim.
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -34,7 +35,7 @@ class Progress {
     run_on_worker([ended = ended_, name = printable(name), began = Clock::now()] {
       if (wait_readable(ended->fd(), after(300ms))) return;
       tell_user(text("wherry: compiling {}", name));
-      while (!wait_readable(ended->fd(), after(3s))) {
+      for (auto pause = 3s; !wait_readable(ended->fd(), after(pause)); pause = std::min(2 * pause, 60s)) {
         tell_user(text("wherry: still compiling after {} s", (Clock::now() - began) / 1s));
       }
     });

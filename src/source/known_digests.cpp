@@ -5,6 +5,7 @@
 
 #include "sys/fail.h"
 #include "sys/files.h"
+#include "sys/run_folder.h"
 #include "sys/sha256.h"
 #include "wherry/log.h"
 
@@ -12,7 +13,8 @@ namespace wherry {
 namespace {
 
 // Each digest is the target of a symbolic link, which appears whole or not at all, and takes no page of memory.
-constexpr const char* kFolder = "/run/wherry/digests";
+std::string folder_path() { return text("{}/digests", kRunFolder); }
+
 constexpr std::size_t kDigestSize = 64;
 constexpr std::size_t kMaxKnownDigests = 1024;
 
@@ -34,11 +36,11 @@ std::string identity_of(const Blob& file) {
 }
 
 Fd open_folder() {
-  make_dirs(kFolder, 0700);
-  Fd folder = open_file(kFolder, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  make_dirs(folder_path(), 0700);
+  Fd folder = open_file(folder_path(), O_PATH | O_DIRECTORY | O_NOFOLLOW);
   const struct stat status = stat_of(folder.get());
   if (status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    fail(Code::PermissionDenied, "{} belongs to another user, or others may write to it", kFolder);
+    fail(Code::PermissionDenied, "{} belongs to another user, or others may write to it", folder_path());
   }
   return folder;
 }
@@ -54,7 +56,8 @@ void remember(int folder, const std::string& identity, const std::string& digest
   if (const auto names = list_dir(folder); names.size() >= kMaxKnownDigests) {
     for (const auto& name : names) ::unlinkat(folder, name.c_str(), 0);
   }
-  if (::symlinkat(digest.c_str(), folder, identity.c_str()) != 0 && errno != EEXIST) fail_errno("write to {}", kFolder);
+  if (::symlinkat(digest.c_str(), folder, identity.c_str()) != 0 && errno != EEXIST)
+    fail_errno("write to {}", folder_path());
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "sys/fail.h"
+#include "sys/read_only_mount.h"
 #include "sys/workers.h"
 
 namespace wherry {
@@ -155,10 +156,7 @@ namespace {
 
 Fd reopen_on_own_mount(int fd, std::uint64_t cleared_attributes) {
   Fd mount(check(::open_tree(fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC), "clone a mount"));
-  mount_attr attributes{};
-  attributes.attr_set = MOUNT_ATTR_RDONLY;
-  attributes.attr_clr = cleared_attributes;
-  check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "make a mount read-only");
+  check(make_mount_read_only(mount.get(), "", cleared_attributes), "make a mount read-only");
   Fd file = open_file(fd_path(mount.get()), O_RDONLY);
   // Closing the mount waits for RCU, and nothing here needs to wait with it.
   run_on_worker([closing = std::make_shared<Fd>(std::move(mount))] {});
