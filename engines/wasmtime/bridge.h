@@ -198,6 +198,8 @@ enum class SqlProgress : uint8_t {
   WouldWait,
   // Nothing was changed. Ask again after the pause.
   Locked,
+  // Nothing was changed. Ask again with a place for a long query.
+  Crowded,
 };
 
 enum class SqlKind : uint8_t {
@@ -883,6 +885,8 @@ struct SqlValue {
 struct SqlSupervisor {
   Object object;
   bool (*is_wanted)(Object);
+  // Whether it has one of the places for long queries now. It does not wait.
+  bool (*may_run_long)(Object);
   // Whether the statement has this much room in all now. It waits for the request's thread.
   bool (*reserve)(Object, size_t bytes);
 };
@@ -906,6 +910,8 @@ struct SqlTable {
   Object object;
   // For one instance.
   size_t most_sessions;
+  // For the whole process.
+  size_t most_long_queries;
   // A session, or null if the component may not use the database. It does not wait.
   Object (*open)(Object, Text label);
   SqlOutcome (*execute)(Object session, const SqlCall*);

@@ -61,10 +61,11 @@ bridge::VariableLookup ComponentStorage::get(std::string_view name, bridge::Sink
   return fault ? bridge::VariableLookup::InvalidName : bridge::VariableLookup::Undefined;
 }
 
-bridge::SqlTable ComponentStorage::databases() {
+bridge::SqlTable ComponentStorage::databases(std::size_t most_long_queries) {
   return {
       .object = this,
       .most_sessions = kMostSessions,
+      .most_long_queries = most_long_queries,
       .open = [](Object self, Text label) -> Object {
         const auto& databases = storage_at(self).databases_;
         const auto found = databases.find(std::string_view(label));

@@ -20,7 +20,7 @@ class ComponentStorage {
 
   bridge::StoresSpec stores(bool waits_elsewhere);
   bridge::VariableTable variables();
-  bridge::SqlTable databases();
+  bridge::SqlTable databases(std::size_t most_long_queries);
 
  private:
   bridge::VariableLookup get(std::string_view name, bridge::Sink<bridge::Text> reply) const;

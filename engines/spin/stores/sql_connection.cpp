@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <ctime>
 #include <span>
 #include <vector>
 
@@ -23,10 +24,20 @@ constexpr std::size_t kLongestKept = 4 << 10;
 
 // A query that took no longer than this is next tried on the guest's own thread, for twice as long.
 constexpr std::chrono::microseconds kQuick{500};
+
+// Past this much CPU time a query needs a place, so that long ones cannot take every thread. Writes take turns anyway.
+constexpr std::chrono::milliseconds kLong{20};
+
 constexpr int kStepsBetweenLooks = 1000;
 
 // What the bridge holds for a cell or a row, beside its bytes.
 constexpr std::size_t kItemSize = 48;
+
+std::chrono::nanoseconds cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 void bind(Sqlite::Query& query, const bridge::SqlValue& value) {
   switch (value.kind) {
@@ -154,11 +165,13 @@ SqlProgress SqlConnection::run(const bridge::SqlCall& call, SqlBudget& budget) {
   const auto forget = [](SqlConnection* self) { self->supervisor_ = nullptr; };
   const std::unique_ptr<SqlConnection, decltype(forget)> supervised(this);
   supervisor_ = call.supervisor;
-  met_lock_ = false;
+  met_lock_ = can_start_over_ = is_crowded_ = false;
+  long_after_.reset();
   try {
     run_patiently(call, budget);
     return SqlProgress::Done;
   } catch (const Error& error) {
+    if (is_crowded_) return SqlProgress::Crowded;
     if (error.code() != Code::Unavailable) throw;
     if (met_lock_) return SqlProgress::Locked;
     throw Error(Code::FailedPrecondition, error.what());
@@ -184,7 +197,8 @@ SqlProgress SqlConnection::run_at_once(const bridge::SqlCall& call, SqlBudget& b
 void SqlConnection::run_patiently(const bridge::SqlCall& call, SqlBudget& budget) {
   const std::string_view text = call.text;
   if (text.size() > kLongestKept) {
-    step_through(prepare(text).prepared.get(), call, budget);
+    Statement unkept = prepare(text);
+    time_run(unkept, call, budget);
     return;
   }
   auto found = statements_.find(text);
@@ -192,7 +206,11 @@ void SqlConnection::run_patiently(const bridge::SqlCall& call, SqlBudget& budget
     if (statements_.size() == kKeptStatements) statements_.clear();
     found = statements_.emplace(text, prepare(text)).first;
   }
-  Statement& statement = found->second;
+  time_run(found->second, call, budget);
+}
+
+void SqlConnection::time_run(Statement& statement, const bridge::SqlCall& call, SqlBudget& budget) {
+  can_start_over_ = statement.is_query;
   statement.was_quick = false;
   const Clock::time_point start = Clock::now();
   step_through(statement.prepared.get(), call, budget);
@@ -218,8 +236,15 @@ int SqlConnection::authorise(int action, const char* first, const char* second, 
   return ruling == SqlRuling::Deny ? SQLITE_DENY : SQLITE_OK;
 }
 
-bool SqlConnection::must_stop() const {
-  return supervisor_ != nullptr ? !supervisor_->is_wanted(supervisor_->object) : Clock::now() > deadline_;
+bool SqlConnection::must_stop() {
+  if (supervisor_ == nullptr) return Clock::now() > deadline_;
+  if (!supervisor_->is_wanted(supervisor_->object)) return true;
+  if (!can_start_over_) return false;
+  if (!long_after_) long_after_ = cpu_time() + kLong;
+  if (cpu_time() < *long_after_) return false;
+  can_start_over_ = false;
+  is_crowded_ = !supervisor_->may_run_long(supervisor_->object);
+  return is_crowded_;
 }
 
 std::int64_t SqlConnection::last_insert_rowid() const { return sqlite3_last_insert_rowid(handle_.get()); }

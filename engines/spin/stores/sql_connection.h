@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "../../wasmtime/bridge.h"
@@ -44,10 +45,11 @@ class SqlConnection {
 
   bridge::SqlProgress run_at_once(const bridge::SqlCall& call, SqlBudget& budget);
   void run_patiently(const bridge::SqlCall& call, SqlBudget& budget);
+  void time_run(Statement& statement, const bridge::SqlCall& call, SqlBudget& budget);
   Statement prepare(std::string_view text);
 
   int authorise(int action, const char* first, const char* second, const char* database);
-  bool must_stop() const;
+  bool must_stop();
   std::int64_t total_changes() const;
 
   const SqliteHandle handle_;
@@ -62,6 +64,9 @@ class SqlConnection {
   Clock::time_point deadline_;  // If there is no supervisor.
   int first_action_ = 0;
   bool met_lock_ = false;
+  bool can_start_over_ = false;
+  bool is_crowded_ = false;
+  std::optional<std::chrono::nanoseconds> long_after_;  // By the thread's CPU time.
 };
 
 }  // namespace wherry::spin

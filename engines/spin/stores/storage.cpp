@@ -1,5 +1,6 @@
 #include "storage.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "component_storage.h"
@@ -30,6 +31,11 @@ std::string database_name(const std::string& label) { return "the database " + q
                                          table + ".LABEL] in " + kRuntimeConfigPath + " defines");
 }
 
+// Half of the threads that the server has for waiting.
+std::size_t most_long_queries(const Limits& limits) {
+  return std::clamp<std::uint64_t>(limits.threads.value_or(UINT64_MAX) / 8, 1, 16);
+}
+
 bool is_chosen(const DatabaseFile& file) { return file.path && !file.is_default; }
 
 template <typename Store>
@@ -53,6 +59,7 @@ class Storage::State {
                   is_container ? read_dotenv_file : read_nothing),
         waits_elsewhere(has_threads),
         lacks_threads(is_container && !has_threads),
+        long_queries(most_long_queries(context.limits())),
         memory_limit_(context.limits().memory_bytes) {
     if (is_container) variables.require_values();
     for (const Component& component : app.components) {
@@ -78,6 +85,7 @@ class Storage::State {
   const Variables variables;
   const bool waits_elsewhere;
   const bool lacks_threads;
+  const std::size_t long_queries;
   std::map<std::string, ComponentStorage> components;
 
  private:
@@ -126,7 +134,7 @@ std::vector<const bridge::Extension*> Storage::extensions_for(const Component& c
                                               " uses SQLite, whose statements need threads: raise the pids limit to 8");
   }
   ComponentStorage& own = state_->components.at(component.id);
-  return storage_extensions(imports, own.variables(), own.databases());
+  return storage_extensions(imports, own.variables(), own.databases(state_->long_queries));
 }
 
 void Storage::open(const RuntimeContext& /*context*/) { state_->open_chosen_files(); }

@@ -171,7 +171,7 @@ def small(shared_spin):
 
 
 def test_an_endless_statement_holds_up_only_its_request_and_ends_with_it(small):
-    endless = COUNTING + "SELECT count(*) FROM t, n"
+    endless = COUNTING + "SELECT count(*) FROM n CROSS JOIN t"  # In this order it takes no memory.
     with ThreadPoolExecutor() as pool:
         stuck = [pool.submit(small.get, action("sqlite", at, sql=endless)) for at in ("/sdk5", "/sdk7")]
         served = 0
@@ -186,6 +186,19 @@ def test_an_endless_statement_holds_up_only_its_request_and_ends_with_it(small):
         return cpu_ticks(small) == before
 
     wait_for(is_idle, "the statements to end")
+
+
+def test_long_queries_leave_threads_for_other_statements(shared_spin):
+    app = shared_spin.start(manifest(component("sdk5", sqlite_databases=["default"])), flags=["--cpus", "1"])
+    with contextlib.ExitStack() as clients:
+        # More than the server has threads. They end with the app.
+        for _ in range(36):
+            client = clients.enter_context(contextlib.closing(app.connect()))
+            client.request("GET", action("sqlite", "/sdk5", sql=COUNTING + "SELECT count(*) FROM n"))
+        wait_for(lambda: cpu_ticks(app) > 50, "the queries to run")
+        sql(app, "CREATE TABLE t AS SELECT 1")
+        assert sql(app, "SELECT * FROM t") == [[1]]
+        app.container.kill("KILL")
 
 
 @pytest.mark.parametrize(

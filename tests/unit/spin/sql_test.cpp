@@ -20,6 +20,7 @@ struct Request {
   std::size_t most_room = SIZE_MAX;
   int looks_left = INT32_MAX;
   bool may_wait = true;
+  bool may_run_long = true;
   std::uint32_t lockouts = 0;
 
   std::size_t room = 0;
@@ -29,6 +30,7 @@ struct Request {
   SqlProgress run(SqlSession& session, std::string_view text, const std::vector<bridge::SqlValue>& parameters = {}) {
     const bridge::SqlSupervisor supervisor{this,
                                            [](void* self) { return --static_cast<Request*>(self)->looks_left > 0; },
+                                           [](void* self) { return static_cast<Request*>(self)->may_run_long; },
                                            [](void* self, std::size_t bytes) {
                                              Request& request = *static_cast<Request*>(self);
                                              if (bytes <= request.most_room) request.room = bytes;
@@ -180,6 +182,20 @@ TEST_F(Sql, AnEndlessStatementEndsWithItsRequest) {
   EXPECT_EQ(request.run(session, kCounting + "INSERT INTO t SELECT i FROM n"), SqlProgress::Failed);
   EXPECT_EQ(request.reply, "interrupted");
   EXPECT_EQ(in_session({"INSERT INTO t VALUES (1)", "SELECT count(*) FROM t"}), "1");
+}
+
+TEST_F(Sql, ALongQueryWithoutAPlaceGivesUpItsThreadAndNothingElse) {
+  SqlSession session(database_);
+  const std::string count = kCounting + "SELECT count(*) FROM (SELECT i FROM n LIMIT ?)";
+  const auto run = [&](const std::string& text, std::int64_t limit) {
+    return Request{.may_run_long = false}.run(session, text, {{SqlKind::Integer, limit, 0, {}}});
+  };
+  ask(session, "BEGIN");
+  EXPECT_EQ(run("INSERT INTO t " + count, 1'000'000), SqlProgress::Done);
+  EXPECT_EQ(run(count, 1000), SqlProgress::Done);
+  EXPECT_EQ(run(count, -1), SqlProgress::Crowded);
+  ask(session, "COMMIT");
+  EXPECT_EQ(ask(session, "SELECT a FROM t"), "1000000");
 }
 
 TEST_F(Sql, RowsAndTheHeapTakeOnlyWhatIsGranted) {

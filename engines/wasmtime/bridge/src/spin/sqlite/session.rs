@@ -5,8 +5,8 @@ use super::types::{QueryResult, Row, SqliteError, Value};
 use crate::ffi::{Object, Sink, Text};
 use crate::stores::Room;
 use std::cell::Cell;
-use std::sync::Arc;
-use tokio::sync::{Mutex, OwnedMutexGuard, mpsc, oneshot};
+use std::sync::{Arc, OnceLock};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit, mpsc, oneshot};
 use wasmtime::Result;
 use wasmtime_wasi::runtime::spawn_blocking;
 
@@ -72,11 +72,12 @@ impl Execution {
     }
 
     /// Dropping the future closes the line, which stops the statement.
-    async fn attempt_elsewhere(self, room: &mut Room<'_>) -> Result<(Self, Answer)> {
-        let (line, mut wishes) = mpsc::unbounded_channel();
+    async fn attempt_elsewhere(self, room: &mut Room<'_>, place: Option<Place>) -> Result<(Self, Answer)> {
+        let (sender, mut wishes) = mpsc::unbounded_channel();
+        let mut line = Line { wishes: sender, places: self.long_places(), place };
         let bytes = room.bytes();
         let mut work = spawn_blocking(move || {
-            let answer = self.attempt(bytes, Some(&supervisor_on(&line)));
+            let answer = self.attempt(bytes, Some(&line.supervisor()));
             (self, answer)
         });
         loop {
@@ -87,24 +88,43 @@ impl Execution {
             }
         }
     }
+
+    fn long_places(&self) -> &'static Semaphore {
+        static PLACES: OnceLock<Semaphore> = OnceLock::new();
+        PLACES.get_or_init(|| Semaphore::new(self.session.table.most_long_queries))
+    }
 }
 
-/// Carries a statement's wishes for room to its request, which alone may ask Admission.
-type Line = mpsc::UnboundedSender<(usize, oneshot::Sender<bool>)>;
+type Place = SemaphorePermit<'static>;
 
-fn supervisor_on(line: &Line) -> SqlSupervisor {
-    fn line_at<'a>(object: Object) -> &'a Line {
-        // SAFETY: the line outlives the attempt that is given its supervisor.
-        unsafe { &*object.0.cast() }
+/// What a statement's thread has of its request.
+struct Line {
+    /// For room, which only the request may ask Admission for.
+    wishes: mpsc::UnboundedSender<(usize, oneshot::Sender<bool>)>,
+    places: &'static Semaphore,
+    place: Option<Place>,
+}
+
+impl Line {
+    fn supervisor(&mut self) -> SqlSupervisor {
+        fn line_at<'a>(object: Object) -> &'a mut Line {
+            // SAFETY: the line outlives the attempt that is given its supervisor, and nothing else uses it meanwhile.
+            unsafe { &mut *object.0.cast() }
+        }
+        extern "C" fn is_wanted(line: Object) -> bool {
+            !line_at(line).wishes.is_closed()
+        }
+        extern "C" fn may_run_long(line: Object) -> bool {
+            let line = line_at(line);
+            line.place = line.place.take().or_else(|| line.places.try_acquire().ok());
+            line.place.is_some()
+        }
+        extern "C" fn reserve(line: Object, bytes: usize) -> bool {
+            let (reply, replied) = oneshot::channel();
+            line_at(line).wishes.send((bytes, reply)).is_ok() && replied.blocking_recv().unwrap_or(false)
+        }
+        SqlSupervisor { object: Object(std::ptr::from_mut(self).cast()), is_wanted, may_run_long, reserve }
     }
-    extern "C" fn is_wanted(line: Object) -> bool {
-        !line_at(line).is_closed()
-    }
-    extern "C" fn reserve(line: Object, bytes: usize) -> bool {
-        let (reply, replied) = oneshot::channel();
-        line_at(line).send((bytes, reply)).is_ok() && replied.blocking_recv().unwrap_or(false)
-    }
-    SqlSupervisor { object: Object(std::ptr::from_ref(line).cast_mut().cast()), is_wanted, reserve }
 }
 
 /// The error sheds the guest.
@@ -117,15 +137,20 @@ pub async fn execute(
     let mut execution = Execution { session: session.lock_owned().await, text, parameters, lockouts: 0 };
     let mut answer = execution.attempt(room.bytes(), None);
     loop {
+        let mut place = None;
+        // Each wait is without a thread, since whoever is waited for may need one.
         match answer.outcome.progress {
             SqlProgress::Done | SqlProgress::Failed => return Ok(answer),
-            SqlProgress::WouldWait => {}
-            // It waits without a thread, since whoever has the lock may need one to give it up.
+            SqlProgress::WouldWait => drop(answer),
             SqlProgress::Locked => {
                 execution.lockouts += 1;
                 tokio::time::sleep(answer.outcome.pause.get()).await;
             }
+            SqlProgress::Crowded => {
+                drop(answer);
+                place = Some(execution.long_places().acquire().await?);
+            }
         }
-        (execution, answer) = execution.attempt_elsewhere(&mut room).await?;
+        (execution, answer) = execution.attempt_elsewhere(&mut room, place).await?;
     }
 }

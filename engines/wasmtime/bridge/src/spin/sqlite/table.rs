@@ -25,6 +25,8 @@ pub struct SqlValue {
 pub struct SqlSupervisor {
     pub object: Object,
     pub is_wanted: extern "C" fn(Object) -> bool,
+    /// Whether it has one of the places for long queries now. It does not wait.
+    pub may_run_long: extern "C" fn(Object) -> bool,
     /// Whether the statement has this much room in all now. It waits for the request's thread.
     pub reserve: extern "C" fn(Object, bytes: usize) -> bool,
 }
@@ -56,6 +58,8 @@ pub enum SqlProgress {
     WouldWait,
     /// Nothing was changed. Ask again after the pause.
     Locked,
+    /// Nothing was changed. Ask again with a place for a long query.
+    Crowded,
 }
 
 #[repr(C)]
@@ -75,6 +79,8 @@ pub struct SqlTable {
     pub object: Object,
     /// For one instance.
     pub most_sessions: usize,
+    /// For the whole process.
+    pub most_long_queries: usize,
     /// A session, or null if the component may not use the database. It does not wait.
     pub open: extern "C" fn(Object, label: Text) -> Object,
     pub execute: extern "C" fn(session: Object, &SqlCall) -> SqlOutcome,
