@@ -59,10 +59,13 @@ struct AdmissionStatistics {
   std::optional<std::uint64_t> memory_limit;
 };
 
+struct AdmissionAccount;
+struct AdmissionTicket;
+
 class Admission {
  public:
-  struct Ticket;   // A request, from enter() to leave().
-  struct Account;  // An instance, from its first grant to retire().
+  using Ticket = AdmissionTicket;    // A request, from enter() to leave().
+  using Account = AdmissionAccount;  // An instance, from its first grant to retire().
 
   Admission(const AdmissionLimits& limits, MemoryGauge& gauge, TimeSource clock = steady_time);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "admission.h"
 #include "admission_records.h"
 
 namespace wherry {

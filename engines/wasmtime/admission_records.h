@@ -3,9 +3,12 @@
 
 #include <array>
 #include <atomic>
+#include <list>
 #include <optional>
 
-#include "admission.h"
+#include "bridge.h"
+#include "clock.h"
+#include "memory_budget.h"
 
 namespace wherry {
 
@@ -22,17 +25,21 @@ inline bridge::Answer answer(bridge::Verdict verdict, Duration wait = {}) {
 
 inline bridge::Answer overloaded(bridge::Shortage shortage) { return {bridge::Verdict::Overloaded, shortage, 0}; }
 
-struct Admission::Account {
+struct AdmissionTicket;
+
+struct AdmissionAccount {
   MemoryBudget::Share memory;
   std::uint32_t handler = 0;
-  Ticket* ticket = nullptr;  // While it serves one.
+  AdmissionTicket* ticket = nullptr;  // While it serves one.
   std::uint32_t requests = 0;
   bool is_leaving = false;
   bridge::Object idle_instance = nullptr;
   Time idle_since{};
 };
 
-struct Admission::Ticket {
+struct AdmissionTicket {
+  using Line = std::list<AdmissionTicket*>;
+
   // A ticket is Offered between getting its place and asking again.
   enum class State : std::uint8_t { New, Queued, Offered, Served, Refused, TimedOut };
 
@@ -45,8 +52,8 @@ struct Admission::Ticket {
   Time since{};  // The start of its wait in a line or for growth.
   Time placed_at{};
 
-  Account* account = nullptr;  // These three while it has an instance.
-  std::size_t index = 0;       // In `running_`.
+  AdmissionAccount* account = nullptr;  // These three while it has an instance.
+  std::size_t index = 0;                // In `running_`.
   std::uint64_t size_at_start = 0;
   bool is_abandoned = false;
   bool is_held_back = false;

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "field.h"
-#include "manifest.h"
+#include "manifest_file.h"
 
 namespace wherry::spin {
 

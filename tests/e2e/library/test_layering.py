@@ -9,8 +9,8 @@ from support.deps import ROOT
 ENGINES = sorted(path.parent.name for path in ROOT.glob("engines/*/CMakeLists.txt"))
 
 
-def mentions(folder):
-    names = re.compile("|".join(ENGINES), re.IGNORECASE)
+def mentions(folder, engines=ENGINES):
+    names = re.compile("|".join(engines), re.IGNORECASE)
     files = [path for path in (ROOT / folder).rglob("*") if path.is_file()]
     assert files and "wasmtime" in ENGINES
     return [
@@ -27,7 +27,14 @@ def test_the_library_names_no_engine(folder):
     assert [line for line in mentions(folder) if not line.startswith("src/guest/link_faults.cpp")] == []
 
 
-def test_the_tool_names_an_engine_only_as_the_default_and_as_k3s_seeks_them():
-    default, sought = sorted(mentions("cli"))
+def test_the_tool_names_an_engine_only_as_the_default_for_completions_and_as_k3s_seeks_them():
+    offered, default, sought = sorted(mentions("cli", set(ENGINES) - {"spin"}))
+    assert "kEngines =" in offered
     assert "kDefaultEngine =" in default
     assert sought.startswith("cli/node/k3s.cpp") and "searched_for" in sought
+
+
+def test_the_tool_has_only_spins_formats_and_not_its_shim():
+    included = [line for line in mentions("cli", ["spin/"]) if "#include" in line]
+    assert included
+    assert [line for line in included if '"spin/app/' not in line] == []

@@ -3,16 +3,24 @@
 use crate::admission::Limiter;
 use crate::guest::Guest;
 use crate::outgoing::Task;
-use crate::permits::Way;
-use crate::server::call_own_server;
+use crate::permits::{Permit, Way};
 use crate::stores::{Reply, Request, Room, Store, StoreError};
 use crate::telemetry::watch_call;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiterAsync, Result, StoreContextMut};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+
+/// What an outgoing call gives: the response, and a task that must run until the request's body has left.
+pub type Called = (http::Response<WasiBody>, Task<()>);
+
+/// The last argument counts the calls that lead here from a client's request, with this one.
+type OwnServer = dyn Fn(http::Request<WasiBody>, Permit, u32) -> Task<Called> + Send + Sync;
+
+/// Takes a guest's calls to its own server.
+pub static OWN_SERVER: OnceLock<Box<OwnServer>> = OnceLock::new();
 
 pub struct Host {
     pub guest: &'static Guest,
@@ -118,14 +126,17 @@ impl WasiHttpHooks for Hooks {
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Task<()>,
-    ) -> Task<(http::Response<WasiBody>, Task<()>)> {
+    ) -> Task<Called> {
         let Self { guest, depth } = *self;
         let permit = guest.permits.for_call(request.uri());
         Box::new(watch_call(request, move |request| async move {
             match permit.way {
                 Way::Network => guest.client.send(request, options.unwrap_or_default()).await,
                 Way::Denied => Err(Error::HttpRequestDenied),
-                Way::OwnRoutes | Way::Handler => Box::pin(call_own_server(request, permit, depth + 1)).await,
+                Way::OwnRoutes | Way::Handler => {
+                    let server = OWN_SERVER.get().ok_or(Error::HttpRequestDenied)?;
+                    Box::into_pin(server(request, permit, depth + 1)).await
+                }
             }
         }))
     }

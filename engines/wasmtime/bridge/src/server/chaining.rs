@@ -2,27 +2,27 @@
 
 use super::exchange::{Arrival, Label, dispatch};
 use super::state::Server;
-use crate::outgoing::Task;
+use crate::host::{Called, OWN_SERVER};
 use crate::permits::Permit;
 use crate::telemetry::Watch;
 use futures::channel::oneshot;
 use http::header::HOST;
 use http::uri::{Authority, Scheme};
-use http::{Request, Response, Uri};
+use http::{Request, Uri};
 use http_body_util::BodyExt;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::OnceLock;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-pub static SERVER: OnceLock<&'static Server> = OnceLock::new();
+pub fn accept_calls(server: &'static Server) {
+    _ = OWN_SERVER.set(Box::new(move |request, permit, depth| Box::new(call(server, request, permit, depth))));
+}
 
-/// `depth` counts the calls that lead here from a client's request, with this one.
-pub async fn call_own_server(
+async fn call(
+    server: &'static Server,
     mut request: Request<WasiBody>,
     permit: Permit,
     depth: u32,
-) -> Result<(Response<WasiBody>, Task<()>), Error> {
-    let server = *SERVER.get().ok_or(Error::HttpRequestDenied)?;
+) -> Result<Called, Error> {
     if depth > server.spec.settings.deepest_chain {
         return Err(Error::LoopDetected);
     }

@@ -2,19 +2,17 @@
 
 use super::activity::{Activity, ConnectionEvent, InFlight};
 use super::download::{Delivery, Download};
-use super::routing::{FROM_CLIENT, Routed};
+use super::routing::{FROM_CLIENT, Routed, full_body};
 use super::state::{Failure, Phase, RequestHead, Server, Trouble};
 use super::stream::Stream;
 use super::upload;
 use crate::admission::{Claim, Overloaded, Shortage, Turn};
 use crate::permits::Permit;
 use crate::telemetry::{Mishap, Watch, Witness};
-use bytes::Bytes;
 use futures::channel::oneshot;
 use http::header::{CONNECTION, CONTENT_TYPE, HOST, RETRY_AFTER};
 use http::uri::{Authority, Scheme};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
-use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -213,10 +211,6 @@ fn absolute_uri(request: &Request<WasiBody>) -> Option<Uri> {
         None => return None,
     });
     Uri::from_parts(parts).ok()
-}
-
-pub fn full_body(bytes: Bytes) -> WasiBody {
-    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
 fn refusal(status: StatusCode) -> Response<WasiBody> {

@@ -24,8 +24,6 @@ use ticker::Ticker;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
 
-pub use chaining::call_own_server;
-
 /// Takes over `socket`, which listens and does not block, and serves the handlers on it. Once `termination` is readable,
 /// it finishes the requests in flight and returns.
 #[unsafe(no_mangle)]
@@ -54,7 +52,7 @@ pub extern "C" fn wherry_serve(
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),
         }));
-        _ = chaining::SERVER.set(server);
+        chaining::accept_calls(server);
         runtime.spawn(server.instances.sweep());
         crate::output::buffer(runtime, spec.output, spec.errors);
         let serving = listener::run(server, socket, termination);

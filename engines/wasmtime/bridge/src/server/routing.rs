@@ -1,6 +1,5 @@
 //! The table of a router, which gives a request to one of several handlers or answers it.
 
-use super::exchange::full_body;
 use crate::ffi::{Object, Sink, Text};
 use crate::network::Address;
 use crate::permits::{Permit, Way};
@@ -8,6 +7,7 @@ use crate::telemetry::HeaderField;
 use bytes::Bytes;
 use http::uri::{Authority, PathAndQuery};
 use http::{Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full};
 use std::net::SocketAddr;
 use wasmtime_wasi_http::WasiBody;
 
@@ -75,4 +75,8 @@ impl RouterTable {
         }
         Routed::Answer(response)
     }
+}
+
+pub fn full_body(bytes: Bytes) -> WasiBody {
+    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
