@@ -9,6 +9,7 @@
 #include "spin/app/base64.h"
 #include "spin/app/layer_types.h"
 #include "spin/app/lock.h"
+#include "spin/app/locked_app.h"
 #include "sys/files.h"
 
 namespace wherry::cli {

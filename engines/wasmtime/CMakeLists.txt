@@ -12,7 +12,7 @@ if(NOT WHERRY_WASMTIME_BRIDGE)
   endif()
 endif()
 
-wherry_find_linked(SQLite3 "3.32 or later. Debian: libsqlite3-dev" 3.32)
+wherry_find_linked(SQLite3 "3.37 or later. Debian: libsqlite3-dev" 3.37)
 
 # The bridge is built while the library's C++ compiles. Only this folder's sources wait for it, for Wasmtime's headers.
 set(bridge ${CMAKE_CURRENT_BINARY_DIR}/bridge)

@@ -65,4 +65,8 @@ struct App {
   std::vector<Component> components;                            // Each is some trigger's target.
 };
 
+// The ids of the only components to serve, between commas. What the others need is not refused, such as other triggers.
+inline constexpr const char* kRetainedVariable = "SPIN_COMPONENTS_TO_RETAIN";
+using Retained = std::optional<std::string>;
+
 }  // namespace wherry::spin

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "field.h"
-#include "manifest.h"
+#include "manifest_file.h"
 
 namespace wherry::spin {
 

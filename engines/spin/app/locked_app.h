@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,10 +10,6 @@
 namespace wherry::spin {
 
 inline constexpr std::size_t kMaxLockedAppSize = std::size_t{16} << 20;
-
-// The ids of the only components to serve, between commas. What the others need is not refused, such as other triggers.
-inline constexpr const char* kRetainedVariable = "SPIN_COMPONENTS_TO_RETAIN";
-using Retained = std::optional<std::string>;
 
 // No content is ByPath. Throws Code::InvalidArgument with the place of a mistake, and Code::Unimplemented with the
 // remedy for what Wherry does not serve.

@@ -7,7 +7,6 @@
 
 #include "app.h"
 #include "field.h"
-#include "locked_app.h"
 
 namespace wherry::spin {
 

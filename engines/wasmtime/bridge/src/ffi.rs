@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{c_char, c_void};
+use std::net::{IpAddr, Ipv6Addr};
 use std::ptr::null_mut;
 use std::time::Duration;
 use wasmtime::component::Component;
@@ -113,5 +114,26 @@ pub struct Milliseconds(u64);
 impl Milliseconds {
     pub fn get(self) -> Duration {
         Duration::from_millis(self.0)
+    }
+}
+
+/// IPv6, or IPv4 mapped into it.
+#[repr(C)]
+pub struct Address {
+    octets: [u8; 16],
+}
+
+impl From<IpAddr> for Address {
+    fn from(address: IpAddr) -> Self {
+        match address {
+            IpAddr::V4(address) => Self { octets: address.to_ipv6_mapped().octets() },
+            IpAddr::V6(address) => Self { octets: address.octets() },
+        }
+    }
+}
+
+impl Address {
+    pub fn get(&self) -> IpAddr {
+        Ipv6Addr::from(self.octets).to_canonical()
     }
 }

@@ -1,27 +1,12 @@
 //! The table of NetworkPolicy, which resolves a guest's names and says where it may connect.
 
-use crate::ffi::{Object, Sink, Text};
+use crate::ffi::{Address, Object, Sink, Text};
 use crate::permits::{PermitTable, SocketUse};
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsCtx};
-
-/// IPv6, or IPv4 mapped into it.
-#[repr(C)]
-pub struct Address {
-    octets: [u8; 16],
-}
-
-impl From<IpAddr> for Address {
-    fn from(address: IpAddr) -> Self {
-        match address {
-            IpAddr::V4(address) => Self { octets: address.to_ipv6_mapped().octets() },
-            IpAddr::V6(address) => Self { octets: address.octets() },
-        }
-    }
-}
 
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,7 +43,7 @@ impl NetworkTable {
         let elsewhere = self.has_spare_thread && self.enabled && name.parse::<IpAddr>().is_err();
         let look_up = move || {
             let mut found = Vec::new();
-            let mut receive = |address: Address| found.push(Ipv6Addr::from(address.octets).to_canonical());
+            let mut receive = |address: Address| found.push(address.get());
             let status = Sink::lend(&mut receive, |sink| (self.look_up)(self.object, name.as_str().into(), sink));
             if status == LookupStatus::Found { Ok(found) } else { Err(status) }
         };

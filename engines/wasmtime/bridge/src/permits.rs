@@ -1,7 +1,6 @@
 //! The table that says where one of an app's components may connect, before the container's network policy is asked.
 
-use crate::ffi::{Object, Text};
-use crate::network::Address;
+use crate::ffi::{Address, Object, Text};
 use http::Uri;
 use http::uri::Scheme;
 use std::net::SocketAddr;

@@ -4,8 +4,7 @@
 use super::bodies::{Progress, Upload};
 use super::call::Call;
 use super::dial::Dialled;
-use crate::ffi::{Milliseconds, Object, Sink};
-use crate::network::Address;
+use crate::ffi::{Address, Milliseconds, Object, Sink};
 use futures::FutureExt;
 use futures::future::Either;
 use http::{Request, Response};

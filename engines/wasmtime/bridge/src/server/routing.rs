@@ -1,7 +1,6 @@
 //! The table of a router, which gives a request to one of several handlers or answers it.
 
-use crate::ffi::{Object, Sink, Text};
-use crate::network::Address;
+use crate::ffi::{Address, Object, Sink, Text};
 use crate::permits::{Permit, Way};
 use crate::telemetry::HeaderField;
 use bytes::Bytes;
