@@ -210,8 +210,8 @@ def test_a_transaction_does_not_cost_the_connection(app, redis):
 
 
 def test_an_instance_that_keeps_a_connection_serves_no_other_request(app, redis):
-    assert run(app, "json.kept = 1\nconnection.__exit__(None, None, None)") is None
-    assert app.run("hasattr(json, 'kept')"), "instances are reused otherwise"
+    count = "connection.__exit__(None, None, None); json.uses = getattr(json, 'uses', 0) + 1; json.uses"
+    wait_for(lambda: run(app, count) > 1, "an instance that dropped its connection to be reused")
     run(app, "await send('watch', 'key'); await send('multi'); json.connection = connection")
     assert not app.run("hasattr(json, 'connection')")
     assert run(app, "await send('ping')") == ["PONG"]
@@ -260,6 +260,7 @@ def test_a_huge_reply_does_not_end_the_pod(shared_spin, redis, name):
     for status, text in map(answer, [send(app, action("redis", **request("get", "huge"))) for _ in range(4)]):
         assert status == 503 or "too large" in text
     assert app.call("redis", **request("get", "fits")) == ["x" * (1 << 20)]
+    assert app.call("allocate", mib=16) == 16 << 20
 
 
 @pytest.mark.slow

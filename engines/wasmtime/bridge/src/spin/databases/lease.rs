@@ -6,6 +6,7 @@ use super::pool::{Offer, Place, Pool};
 use super::table::{DatabaseTable, Residue};
 use std::pin::pin;
 use std::sync::Mutex;
+use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 use wasmtime::{Result, ensure};
@@ -127,16 +128,29 @@ impl<P: Protocol> Drop for Lease<P> {
             Residue::Lasting if !is_midway => return,
             _ => {}
         }
-        // In a task of its own, so that the request does not wait.
+        // What waits for the server has a task of its own, so that the request does not.
         let Ok(runtime) = Handle::try_current() else { return };
         let patience = self.budget.limits.upkeep.get();
+        if is_midway {
+            runtime.spawn(give_up(link, place, patience));
+            return;
+        }
         runtime.spawn(async move {
-            if !is_midway && link.confirm(patience, link.client.reset()).await {
-                return place.keep(link);
+            if link.confirm(patience, link.client.reset()).await {
+                place.keep(link);
+            } else {
+                give_up(link, place, patience).await;
             }
-            let cancellation = link.client.cancellation();
-            drop(link);
-            _ = timeout(patience, cancellation).await;
         });
+    }
+}
+
+/// Frees the link's buffers at once, since Admission expects a request's memory to go with it.
+fn give_up<P: Protocol>(link: Link<P>, place: Place<P>, patience: Duration) -> impl Future<Output = ()> {
+    let cancellation = link.client.cancellation();
+    drop(link);
+    async move {
+        _ = timeout(patience, cancellation).await;
+        drop(place);
     }
 }
