@@ -831,6 +831,8 @@ struct DatabaseLimits {
   Milliseconds upkeep;
   // The bytes that an instance may hold without asking, and the step in which it asks for more.
   size_t allowance;
+  // An instance that has been granted more serves no further request.
+  size_t reusable_grant;
   // Of a command, a reply or a result.
   size_t largest;
 };
