@@ -82,6 +82,9 @@ class Admission {
   // While the guest runs, for a memory or a table that has `current` bytes.
   bridge::Answer grow(Ticket* ticket, std::uint64_t current, std::uint64_t bytes);
 
+  // The same for what the host holds for the guest, such as a store's reply. It stays charged to the instance.
+  bridge::Answer reserve(Ticket* ticket, std::uint64_t bytes);
+
   // The most that a guest may have the host copy in one call, until its next slice.
   std::uint64_t largest_copy();
 

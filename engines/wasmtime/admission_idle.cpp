@@ -8,6 +8,9 @@
 namespace wherry {
 namespace {
 
+// More might leave a later request's guest no room to grow, though the host has long freed it.
+constexpr std::uint64_t kMostReservedForReuse = 4 << 20;
+
 constexpr Duration kBetweenTidyings{2000};
 constexpr Duration kRestAfterProbe{1500};  // Probes that come every second keep the server awake.
 
@@ -15,6 +18,7 @@ constexpr Duration kRestAfterProbe{1500};  // Probes that come every second keep
 
 bool Admission::keep(Account* account, bridge::Object instance) {
   if (++account->requests >= limits_.requests_per_instance.at(account->handler)) return false;
+  if (account->reserved > kMostReservedForReuse) return false;
   const std::scoped_lock lock(mutex_);
   // An instance that leaks is replaced between requests, before one has to be shed for it.
   if (account->is_leaving || budget_.is_burden(account->memory)) return false;

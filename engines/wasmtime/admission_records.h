@@ -32,6 +32,7 @@ struct AdmissionAccount {
   std::uint32_t handler = 0;
   AdmissionTicket* ticket = nullptr;  // While it serves one.
   std::uint32_t requests = 0;
+  std::atomic<std::uint64_t> reserved = 0;  // For the host.
   bool is_leaving = false;
   bridge::Object idle_instance = nullptr;
   Time idle_since{};

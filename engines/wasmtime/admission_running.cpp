@@ -101,6 +101,13 @@ Answer Admission::grow(Ticket* ticket, std::uint64_t current, std::uint64_t byte
   return answer(growth == Growth::Granted ? Verdict::Granted : Verdict::TooLarge);
 }
 
+Answer Admission::reserve(Ticket* ticket, std::uint64_t bytes) {
+  // Growth from nothing would pass for an initial memory, which is not charged.
+  const Answer granted = grow(ticket, 1, bytes);
+  if (granted.verdict == Verdict::Granted) ticket->account->reserved += bytes;
+  return granted;
+}
+
 std::uint64_t Admission::largest_copy() {
   const std::scoped_lock lock(mutex_);
   // A guest on another thread may be doing the same.

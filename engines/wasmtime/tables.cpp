@@ -83,6 +83,7 @@ bridge::AdmissionTable table_of(Admission& admission) {
           .resume = call<&Admission::resume>,
           .pause = call<&Admission::pause>,
           .grow = call<&Admission::grow>,
+          .reserve = call<&Admission::reserve>,
           .largest_copy = call<&Admission::largest_copy>,
           .abandon = call<&Admission::abandon>,
           .leave = call<&Admission::leave>,

@@ -43,7 +43,6 @@ constexpr bridge::DatabaseLimits kLimits{
     .connect = 10'000,
     .upkeep = 2'000,
     .allowance = 128 << 10,
-    .reusable_grant = 4 << 20,
     .largest = 128 << 20,  // As in Spin.
 };
 

@@ -96,6 +96,24 @@ def test_rows_come_as_a_stream_and_an_error_through_its_future(app):
     assert failure == {"type": "Error_Io", "value": 'near "SELEKT": syntax error'}
 
 
+def test_a_blocking_call_beside_an_async_one_fails_and_does_not_hang(app):
+    code = """
+    with api.Connection.open('private') as connection:
+        text = counting + 'SELECT max(i) FROM (SELECT i FROM n LIMIT 500000)'
+        pending = asyncio.ensure_future(connection.execute_async(text, []))
+        await asyncio.sleep(0)
+        try:
+            blocking = ask(connection, 'SELECT 1')
+        except Err as error:
+            blocking = error.value
+        _, *rows = await pending
+        found = [row.values[0].value for row in await collect(rows)]
+    blocking, found
+    """
+    busy = {"type": "Error_Io", "value": "the connection is busy with execute-async"}
+    assert run(app, code, counting=COUNTING) == [busy, [500000]]
+
+
 def test_files_of_spins_are_used_where_they_are(app, files):
     for label in files:
         assert sql(app, "SELECT a FROM old", database=label) == [["kept"]]

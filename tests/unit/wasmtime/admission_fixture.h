@@ -83,6 +83,8 @@ class Request {
     return admission_.grow(ticket_, current, bytes).verdict;
   }
 
+  bridge::Verdict reserve(std::uint64_t bytes) { return admission_.reserve(ticket_, bytes).verdict; }
+
   // The guest has a time slice, if it may, and touches so many new bytes.
   bridge::Verdict run(std::uint64_t bytes = 0, bool preempted = false) {
     woken = false;

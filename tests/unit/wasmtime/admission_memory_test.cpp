@@ -127,6 +127,16 @@ TEST_F(AdmissionTest, ABurstsPagesAreGivenBackWithoutALimit) {
   EXPECT_EQ(admission->sweep({}).wait, count_of(kRestAfter - 4s));
 }
 
+TEST_F(AdmissionTest, AnInstanceForWhichTheHostHeldMuchIsNotReused) {
+  limit(9, 9, 100, kPod);
+  for (const auto& [bytes, is_kept] : {std::pair(kMiB, true), std::pair(70 * kMiB, false)}) {
+    const auto request = arrive();
+    ASSERT_EQ(request->reserve(bytes), Granted);
+    EXPECT_EQ(request->finish(), is_kept);
+  }
+  EXPECT_EQ(arrive()->grow(70 * kMiB), Granted);
+}
+
 TEST_F(AdmissionTest, BuffersKeepRequestsOutUntilTheyAreTaken) {
   limit(9, 9, 1, kPod);
   model.buffers = 80 * kMiB;

@@ -119,6 +119,7 @@ pub struct AdmissionTable {
     resume: extern "C" fn(Object, ticket: Object) -> Answer,
     pause: extern "C" fn(Object, ticket: Object, preempted: bool),
     grow: extern "C" fn(Object, ticket: Object, current: u64, bytes: u64) -> Answer,
+    reserve: extern "C" fn(Object, ticket: Object, bytes: u64) -> Answer,
     largest_copy: extern "C" fn(Object) -> u64,
     abandon: extern "C" fn(Object, ticket: Object),
     leave: extern "C" fn(Object, ticket: Object),
@@ -288,6 +289,12 @@ impl Limiter {
     pub async fn grow(&self, current: usize, bytes: usize) -> Result<bool> {
         let Turn { table, ticket, .. } = *self.0;
         Ok(self.0.ask(|| (table.grow)(table.object, ticket, current as u64, bytes as u64)).await?)
+    }
+
+    /// For what the host holds for the guest.
+    pub async fn reserve(&self, bytes: usize) -> Result<bool> {
+        let Turn { table, ticket, .. } = *self.0;
+        Ok(self.0.ask(|| (table.reserve)(table.object, ticket, bytes as u64)).await?)
     }
 
     pub fn largest_copy(&self) -> usize {

@@ -53,8 +53,7 @@ impl Room<'_> {
     /// Whether it has `bytes` in all now. The error sheds the guest.
     pub async fn reserve(&mut self, bytes: usize) -> Result<bool> {
         let Some(limiter) = self.limiter.filter(|_| bytes > *self.granted) else { return Ok(true) };
-        // Growth from nothing would pass for an instance's initial memory, which is not counted.
-        let fits = limiter.grow((*self.granted).max(1), bytes - *self.granted).await?;
+        let fits = limiter.reserve(bytes - *self.granted).await?;
         if fits {
             *self.granted = bytes;
         }

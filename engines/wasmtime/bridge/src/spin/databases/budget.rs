@@ -3,8 +3,8 @@
 use super::table::DatabaseLimits;
 use crate::admission::{Limiter, Turn};
 use crate::host::Host;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use wasmtime::{Result, bail, ensure};
 
 /// A grant lasts as long as the instance, so only a sum that is larger than any before asks for more.
@@ -12,8 +12,6 @@ use wasmtime::{Result, bail, ensure};
 struct Ledger {
     held: AtomicUsize,
     granted: AtomicUsize,
-    /// Set once the grant is so large that a later request's guest might have no room left to grow.
-    tie: OnceLock<Arc<()>>,
 }
 
 /// It belongs to one request. An instance that still has one when its request ends is not reused.
@@ -23,7 +21,7 @@ pub struct Budget {
     ledger: Arc<Ledger>,
     /// None if memory is not metered.
     turn: Option<Arc<Turn>>,
-    tie: Arc<()>,
+    _tie: Arc<()>,
 }
 
 impl Budget {
@@ -34,7 +32,7 @@ impl Budget {
             host.table.push(ledger.clone())?;
         }
         let turn = host.limiter.as_ref().map(|limiter| limiter.0.clone());
-        Ok(Self { limits, ledger, turn, tie: host.tie() })
+        Ok(Self { limits, ledger, turn, _tie: host.tie() })
     }
 
     /// For something of which the host makes so many copies.
@@ -61,7 +59,7 @@ impl Claim {
 
     /// Makes it at least so large. The error is `Overloaded` if the guest is shed.
     pub async fn reach(&self, size: usize) -> Result<()> {
-        let Budget { limits, ledger, turn, tie } = &self.budget;
+        let Budget { limits, ledger, turn, .. } = &self.budget;
         self.budget.check_size(size)?;
         while let Some(turn) = turn {
             let granted = ledger.granted.load(Relaxed).max(limits.allowance);
@@ -70,13 +68,10 @@ impl Claim {
                 break;
             }
             let more = (wanted - granted).next_multiple_of(limits.allowance);
-            if !Limiter(turn.clone()).grow(granted, more).await? {
+            if !Limiter(turn.clone()).reserve(more).await? {
                 bail!("the data is too large for the container's memory");
             }
             ledger.granted.fetch_max(granted + more, Relaxed);
-            if granted + more > limits.reusable_grant {
-                ledger.tie.get_or_init(|| tie.clone());
-            }
         }
         ledger.held.fetch_add(size.saturating_sub(self.size.fetch_max(size, Relaxed)) * self.copies, Relaxed);
         Ok(())

@@ -13,8 +13,6 @@ pub struct DatabaseLimits {
     pub upkeep: Milliseconds,
     /// The bytes that an instance may hold without asking, and the step in which it asks for more.
     pub allowance: usize,
-    /// An instance that has been granted more serves no further request.
-    pub reusable_grant: usize,
     /// Of a command, a reply or a result.
     pub largest: usize,
 }

@@ -69,6 +69,10 @@ fn add_blocking_to(instance: &mut LinkerInstance<Host>, table: &'static SqlTable
     })?;
     instance.func_wrap_async("[method]connection.execute", |mut store, (handle, text, parameters): Statement| {
         Box::new(async move {
+            // A blocking call stops the instance's other calls, so one of those would never give the session up.
+            if store.data().table.get(&handle)?.session.try_lock().is_err() {
+                return Ok((Err(SqliteError::Io("the connection is busy with execute-async".into())),));
+            }
             let (mut grant, session) = begin(store.data_mut(), &handle)?;
             let Answer { outcome, result, end } = execute(session, text, parameters, grant.room()).await?;
             finish(store.data_mut(), &handle, grant, &outcome)?;
