@@ -727,6 +727,7 @@ struct AdmissionTable {
   Answer (*resume)(Object, Object ticket);
   void (*pause)(Object, Object ticket, bool preempted);
   Answer (*grow)(Object, Object ticket, uint64_t current, uint64_t bytes);
+  Answer (*reserve)(Object, Object ticket, uint64_t bytes);
   uint64_t (*largest_copy)(Object);
   void (*abandon)(Object, Object ticket);
   void (*leave)(Object, Object ticket);
@@ -831,8 +832,6 @@ struct DatabaseLimits {
   Milliseconds upkeep;
   // The bytes that an instance may hold without asking, and the step in which it asks for more.
   size_t allowance;
-  // An instance that has been granted more serves no further request.
-  size_t reusable_grant;
   // Of a command, a reply or a result.
   size_t largest;
 };
