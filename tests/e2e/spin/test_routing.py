@@ -45,7 +45,14 @@ def app(shared_spin):
 
 @pytest.mark.parametrize(
     ("path", "who"),
-    [("/a", "tree"), ("/a/7/posts", "tree"), ("/a/7", "user"), ("/a/me", "exact"), ("/a/me/", "exact"), ("/twice", "last")],
+    [
+        ("/a", "tree"),
+        ("/a/7/posts", "tree"),
+        ("/a/7", "user"),
+        ("/a/me", "exact"),
+        ("/a/me/", "exact"),
+        ("/twice", "last"),
+    ],
 )
 def test_the_most_specific_route_wins(app, path, who):
     assert app.call("env", path)["WHO"] == who
