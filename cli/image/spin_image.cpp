@@ -135,7 +135,7 @@ std::optional<std::string> find_spin_manifest(const std::string& path) {
   if (!fs::is_directory(path, unreadable)) return path.ends_with(".toml") ? std::optional(path) : std::nullopt;
   const fs::path manifest = fs::path(path) / spin::kManifestName;
   if (!fs::exists(manifest, unreadable) || fs::exists(fs::path(path) / "index.json", unreadable)) return std::nullopt;
-  return manifest;
+  return manifest.string();
 }
 
 ImageDraft draft_spin_image(const std::string& manifest, const std::string& left_out) {

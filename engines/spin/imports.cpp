@@ -24,7 +24,7 @@ void refuse_old_interfaces(const WasmInterface& names, const std::string& name) 
   const auto exports = [&](std::string_view start) {
     return std::ranges::any_of(names.exports, [&](const std::string& each) { return each.starts_with(start); });
   };
-  if (exports("handle-http-request") || exports("fermyon:spin/inbound-http")) {
+  if (exports("handle-http-request") || exports("canonical_abi_realloc") || exports("fermyon:spin/inbound-http")) {
     refuse(name,
            "It has the pre-component ABI of Spin 1 and the Go SDK 2 (handle-http-request, inbound-http), which this "
            "runtime lacks; build it with an SDK that exports wasi:http.");

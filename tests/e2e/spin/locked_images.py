@@ -41,10 +41,12 @@ def locked_image(
         source = {"content_type": "application/wasm", "digest": digest(wasm)}
         app["components"].append({"id": name, "source": source, "files": list((files or {}).get(name, ()))})
     locked = json.dumps(app).encode()
-    config = {
+    image_config = {
         "architecture": "wasm",
         "os": "wasip1",
         "config": {"Labels": {"com.fermyon.spin.lockedAppDigest": digest(locked)}},
         "rootfs": {"type": "layers", "diff_ids": []},
     }
-    return Image([*(Layer(wasm, WASM) for wasm in components.values()), *layers, Layer(locked, LOCKED_APP)], config)
+    return Image(
+        [*(Layer(wasm, WASM) for wasm in components.values()), *layers, Layer(locked, LOCKED_APP)], image_config
+    )

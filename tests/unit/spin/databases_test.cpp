@@ -28,17 +28,17 @@ class SessionPoolTest : public testing::Test {
   using Said = std::vector<std::string>;
 
   Said ask(SessionKey key) {
-    return said([&](auto orders) { pool_.ask(++askers_, std::move(key), orders); });
+    return said([&](const auto& orders) { pool_.ask(++askers_, std::move(key), orders); });
   }
   Said ask(const char* address) { return ask(SessionKey{1, address}); }
   Said keep(Id id, std::uint64_t buffers = 0) {
-    return said([&](auto orders) { pool_.keep(id, buffers, orders); });
+    return said([&](const auto& orders) { pool_.keep(id, buffers, orders); });
   }
   Said forget(Id id) {
-    return said([&](auto orders) { pool_.forget(id, orders); });
+    return said([&](const auto& orders) { pool_.forget(id, orders); });
   }
   Said expire(std::optional<Duration> next) {
-    return said([&](auto orders) { EXPECT_EQ(pool_.expire(orders), next); });
+    return said([&](const auto& orders) { EXPECT_EQ(pool_.expire(orders), next); });
   }
 
   static Said said(const std::function<void(const SessionPool::Orders&)>& call) {
