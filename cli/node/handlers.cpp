@@ -39,8 +39,8 @@ std::vector<std::string> handlers_of(const ContainerdConfig& config, const Shim&
 }
 
 std::optional<std::string> other_program(const ContainerdConfig& config, const Shim& shim, const std::string& runtime) {
-  const std::string type = config.runtime_string(runtime, {"runtime_type"});
-  const std::string path = config.runtime_string(runtime, {"runtime_path"});
+  std::string type = config.runtime_string(runtime, {"runtime_type"});
+  std::string path = config.runtime_string(runtime, {"runtime_path"});
   if (!type.empty() && type != shim.runtime_type() && !shim.is_at(type)) return type;
   if (!path.empty() && !shim.is_at(path)) return path;
   return std::nullopt;

@@ -38,8 +38,7 @@ std::optional<Shim> named_like_a_shim(const fs::path& path) {
 
 std::vector<fs::path> folders_to_search(const std::string& folder) {
   if (!folder.empty()) return {fs::absolute(folder).lexically_normal()};
-  std::error_code no_proc;
-  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", no_proc).parent_path()};
+  std::vector<fs::path> folders{tool_folder()};
   const std::string search_path = text("{}:{}", environment_value("PATH").value_or(""), kServicePath);
   std::ranges::copy(split(search_path, ':'), std::back_inserter(folders));
   std::erase_if(folders, [](const fs::path& path) { return path.is_relative(); });
@@ -139,11 +138,14 @@ std::vector<Shim> find_shims(const std::string& folder) {
   return shims;
 }
 
-std::string shim_for(const std::string& engine, const std::string& folder) {
+std::string tool_folder() {
   std::error_code no_proc;
-  const fs::path own_folder = fs::read_symlink("/proc/self/exe", no_proc).parent_path();
+  return fs::read_symlink("/proc/self/exe", no_proc).parent_path();
+}
+
+std::string shim_for(const std::string& engine, const std::string& folder, const std::string& own_folder) {
   for (const std::string_view version : kVersions) {
-    const auto beside = named_like_a_shim(own_folder / text("{}{}-{}", kPrefix, engine, version));
+    const auto beside = named_like_a_shim(fs::path(own_folder) / text("{}{}-{}", kPrefix, engine, version));
     if (folder.empty() && beside && beside->engine == engine && ::access(beside->path.c_str(), X_OK) == 0)
       return beside->path;
   }

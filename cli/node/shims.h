@@ -52,8 +52,12 @@ std::vector<Shim> find_shims(const std::string& folder);
 // The same, but finding none is an error.
 std::vector<Shim> require_shims(const std::string& folder);
 
+// Ask before leaving a mount namespace, which may then end and take the path with it.
+std::string tool_folder();
+
 // The path of one engine's shim, without starting it if it is beside this tool.
-std::string shim_for(const std::string& engine, const std::string& folder);
+std::string shim_for(const std::string& engine, const std::string& folder,
+                     const std::string& own_folder = tool_folder());
 
 // Where those look, for a message.
 std::string search_place(const std::string& folder);

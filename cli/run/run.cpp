@@ -132,13 +132,15 @@ std::vector<std::string> inputs_of(const std::string& path) {
 void run_guest(const RunRequest& request, const std::string& shim_dir) {
   const Target target = parse_target(request.target);
   const std::string chosen_shim = request.engine.empty() ? "" : shim_for(request.engine, shim_dir);
+  const std::string own_folder = tool_folder();
   const UserFolders folders = find_user_folders();
   pb::RunRequest order = standing_order(request, folders);
 
   const auto become_shim = [&](int gate) {
     const std::string root = enter_own_mounts(folders);
     order.set_spec(spec_for(request, lay_out(target, root, order), root));
-    const std::string shim = chosen_shim.empty() ? shim_for(engine_for(order, root), shim_dir) : chosen_shim;
+    const std::string shim =
+        chosen_shim.empty() ? shim_for(engine_for(order, root), shim_dir, own_folder) : chosen_shim;
     if (gate >= 0) order.set_gate_fd(inherited(gate));
     const std::string operand = std::to_string(inherited(sealed_file("request", order.SerializeAsString()).get()));
     ::setenv(kRunFolderVariable, folders.run.c_str(), 1);

@@ -82,8 +82,8 @@ class Service::State {
     for (const Component& component : app_.components) {
       const MappedComponent mapped = handlers_.take(linked_.size());
       const std::vector<std::string> imports = mapped.imports();
-      std::vector<std::string> entries;
-      for (const std::string& entry : component.allowed_outbound_hosts) entries.push_back(storage.expand(entry));
+      std::vector<std::string> entries = component.allowed_outbound_hosts;
+      for (std::string& entry : entries) entry = storage.expand(entry);
       const OutboundHosts& hosts = hosts_.emplace_back(component.id, entries);
       std::vector<const bridge::Extension*> extensions = storage.extensions_for(component, imports);
       std::ranges::copy(databases.extensions_for(hosts, imports), std::back_inserter(extensions));

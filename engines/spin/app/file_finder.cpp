@@ -93,7 +93,8 @@ class FileFinder::Search {
     if (S_ISREG(mode)) return add(relative, path);
     if (S_ISDIR(mode)) {
       // `spin registry push` repeats the folder's name, and so that is where its apps look.
-      return add_folder(path, finder_.listing_ == Listing::ForImage ? relative / relative : relative);
+      const fs::path parent = finder_.listing_ == Listing::ForImage ? relative : fs::path();
+      return add_folder(path, parent / relative);
     }
     if (!has_wildcard(pattern)) refuse_missing(path);
     walk(finder_.folder_, "", parts_of(relative));

@@ -45,7 +45,7 @@ std::vector<std::string> read_labels(const Field& list) {
 
 // Spin writes no empty string, list or table.
 void put(Json& table, const char* key, Json value) {
-  const bool is_empty = value.is_string() ? value == "" : value.empty();
+  const bool is_empty = value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty();
   if (!is_empty) table[key] = std::move(value);
 }
 
@@ -159,7 +159,7 @@ class Locker {
   }
 
   // Each trigger holds a copy, so a long one would multiply the manifest's size.
-  static const std::string& read_trigger_type(const std::string& type, const Field& place) {
+  static std::string read_trigger_type(std::string type, const Field& place) {
     constexpr std::size_t longest = 64;
     if (type.size() > longest) place.refuse("has a type of more than " + std::to_string(longest) + " characters");
     return type;

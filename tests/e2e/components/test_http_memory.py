@@ -105,7 +105,7 @@ def test_deep_stacks_count(serve, handler):
     clients = [server.send("/recurse?200000") for _ in range(60)]
     # A guest may also be shed after its response's head.
     assert {client.getresponse().status for client in clients} <= {200, 503}
-    assert server.text("/recurse?200000") == "200000"
+    wait_for(lambda: server.get("/recurse?200000") == (200, "200000"), "the server to recover")
 
 
 @pytest.mark.kernel

@@ -31,7 +31,8 @@ def test_a_command_has_a_deep_stack_whose_size_is_no_part_of_its_code(tasks, hos
 
 
 def test_a_handler_has_a_deep_stack_and_gives_it_back(serve, handler, host):
-    server = serve(handler, spec=memory_limit(128))
+    # An instance that is kept for reuse keeps its stack, so the trap must be in the same one.
+    server = serve(handler, spec=memory_limit(128), options={"http_max_concurrency": 1})
     assert server.text("/") == "hello"
     before = resident(host, server.task, "RssAnon")
     assert server.text(f"/recurse?{DEEP}") == DEEP
