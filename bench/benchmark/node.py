@@ -46,6 +46,7 @@ class Node:
             kind = "io.containerd.runc.v2" if shim.native else "io.containerd.wasmtime.v1"
             config += f'[{CRI}.containerd.runtimes.{handler}]\nruntime_type = "{kind}"\n'
             config += f"runtime_path = {json.dumps(str(shim.path))}\n"
+            config += 'pod_annotations = ["wherry/*"]\n'
         host.write(CONFIG, config)
         self.containerd.start()
         self.tasks = self.containerd.service("containerd.services.tasks.v1.Tasks")

@@ -51,7 +51,7 @@ def start_pod(node: Node, shim: Shim, image: str) -> Server:
     """As spin-operator's, timed from RunPodSandbox."""
     cri, port = node.cri(shim), next(ports)
     cri.wait_for_image(image)
-    address = {"key": "SPIN_HTTP_LISTEN_ADDR", "value": f"127.0.0.1:{port}"}
+    address = {"key": "SPIN_HTTP_LISTEN_ADDR", "value": f"127.0.0.1:{port}".encode()}
     annotations = {"wherry/wait_for_compile": str(node.waits_for_compile).lower()}
     start = time.perf_counter()
     container = cri.start(cri.run_pod(network=NODE, annotations=annotations), image, "/", envs=[address])
@@ -88,6 +88,7 @@ def first_starts(shim: Shim) -> list[tuple[float, float]]:
     """An app that is new to the node, and then a version with one component changed."""
     sources = [distinct(spin.guest("sdk5")) for _ in ROUTES]
     with new_node([shim]) as node:
+        node.waits_for_compile = False
         cold = start_pod(node, shim, import_app(node, sources))
         changed = start_pod(node, shim, import_app(node, [distinct(spin.guest("sdk5")), *sources[1:]]))
     return [(cold.ready_after, changed.ready_after)]
