@@ -1,6 +1,7 @@
 #include "router.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -15,14 +16,19 @@ namespace {
 
 using bridge::lend_text;
 using bridge::Way;
-using Headers = bridge::Sink<bridge::HeaderField>;
+
+// The first of every router's header names.
+enum Header : std::uint8_t { PathInfo, FullUrl, MatchedRoute, BasePath, RawRoute, ComponentRoute, Client, ContentType };
+constexpr std::array kHeaderNames{
+    "spin-path-info",           "spin-full-url",        "spin-matched-route", "spin-base-path",
+    "spin-raw-component-route", "spin-component-route", "spin-client-addr",   "content-type"};
 
 constexpr std::string_view kWellKnown = "/.well-known/spin/";
 
 bridge::Routing answer(std::uint16_t status, std::string_view body = "") { return {status, 0, lend_text(body)}; }
 
-bridge::Routing answer(const StaticResponse& response, Headers headers) {
-  for (const auto& [name, value] : response.headers) headers({lend_text(name), lend_text(value)});
+bridge::Routing answer(const StaticResponse& response, std::uint32_t name, Router::Headers headers) {
+  for (const auto& header : response.headers) headers({name++, lend_text(header.second)});
   return answer(response.status, response.body);
 }
 
@@ -34,6 +40,14 @@ std::string header_of(const std::string& parameter) {
   std::string name = "spin-path-match-" + parameter;
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return c == '_' ? '-' : std::tolower(c); });
   return name;
+}
+
+std::string url_of(const bridge::RoutedRequest& request) {
+  constexpr std::string_view kScheme = "http://";
+  std::string url;
+  url.reserve(kScheme.size() + request.authority.size + request.path_and_query.size);
+  url.append(kScheme).append(request.authority).append(request.path_and_query);
+  return url;
 }
 
 std::string client_of(const bridge::RoutedRequest& request) {
@@ -53,10 +67,9 @@ bool poses_as_chained(std::string_view authority) {
 Router::Entry::Entry(const std::string& text, std::variant<std::uint32_t, StaticResponse> leads_to)
     : route(text), target(std::move(leads_to)), as_written(text), absolute(text.starts_with('/') ? text : '/' + text) {
   if (absolute.ends_with('/')) absolute.pop_back();
-  std::ranges::transform(route.parameters(), std::back_inserter(parameter_headers), header_of);
 }
 
-Router::Router(const App& app) {
+Router::Router(const App& app) : header_names_(kHeaderNames.begin(), kHeaderNames.end()) {
   nlohmann::ordered_json info{{"name", app.name}};
   if (app.version) info["version"] = *app.version;
   info_ = json_of(info);
@@ -82,6 +95,16 @@ Router::Router(const App& app) {
     }
   }
   std::ranges::stable_sort(entries_, &Route::is_more_specific_than, &Entry::route);
+  for (Entry& entry : entries_) name_headers(entry);
+}
+
+void Router::name_headers(Entry& entry) {
+  entry.first_header = header_names_.size();
+  if (const auto* const response = std::get_if<StaticResponse>(&entry.target)) {
+    for (const auto& header : response->headers) header_names_.push_back(header.first);
+  } else {
+    std::ranges::transform(entry.route.parameters(), std::back_inserter(header_names_), header_of);
+  }
 }
 
 bridge::Routing Router::route(const bridge::RoutedRequest& request, Headers headers) const {
@@ -97,7 +120,8 @@ bridge::Routing Router::route(const bridge::RoutedRequest& request, Headers head
   for (const Entry& entry : entries_) {
     const std::optional<Route::Match> match = entry.route.match(path);
     if (!match) continue;
-    if (const auto* const response = std::get_if<StaticResponse>(&entry.target)) return answer(*response, headers);
+    if (const auto* const response = std::get_if<StaticResponse>(&entry.target))
+      return answer(*response, entry.first_header, headers);
     describe(entry, *match, request, headers);
     return {0, std::get<std::uint32_t>(entry.target), {}};
   }
@@ -106,30 +130,35 @@ bridge::Routing Router::route(const bridge::RoutedRequest& request, Headers head
 
 void Router::describe(const Entry& entry, const Route::Match& match, const bridge::RoutedRequest& request,
                       Headers headers) {
-  const auto put = [&](std::string_view name, std::string_view value) { headers({lend_text(name), lend_text(value)}); };
+  const auto put = [&](std::uint32_t name, std::string_view value) { headers({name, lend_text(value)}); };
   std::string_view prefix = entry.as_written;
   if (prefix.ends_with("/...")) prefix.remove_suffix(4);
-  put("spin-path-info", match.rest);
-  put("spin-full-url", std::string("http://").append(request.authority).append(request.path_and_query));
-  put("spin-matched-route", entry.absolute);
-  put("spin-base-path", "/");
-  put("spin-raw-component-route", entry.as_written);
-  put("spin-component-route", prefix);
-  put("spin-client-addr", client_of(request));
-  for (std::size_t i = 0; i < match.values.size(); ++i) put(entry.parameter_headers[i], match.values[i]);
+  put(PathInfo, match.rest);
+  put(FullUrl, url_of(request));
+  put(MatchedRoute, entry.absolute);
+  put(BasePath, "/");
+  put(RawRoute, entry.as_written);
+  put(ComponentRoute, prefix);
+  put(Client, client_of(request));
+  for (std::size_t i = 0; i < match.values.size(); ++i) put(entry.first_header + i, match.values[i]);
 }
 
 bridge::Routing Router::answer_well_known(std::string_view name, Headers headers) const {
   if (name == "health") return answer(200, "OK");
   if (name != "info") return answer(404);
-  headers({lend_text("content-type"), lend_text("application/json")});
+  headers({ContentType, lend_text("application/json")});
   return answer(200, info_);
 }
 
 bridge::RouterTable Router::table() {
-  return {this, [](bridge::Object self, const bridge::RoutedRequest* request, Headers headers) noexcept {
-            return static_cast<Router*>(self)->route(*request, headers);
-          }};
+  lent_names_ = bridge::lend_each(header_names_);
+  return {
+      .object = this,
+      .route = [](bridge::Object self, const bridge::RoutedRequest* request,
+                  Headers headers) noexcept { return static_cast<Router*>(self)->route(*request, headers); },
+      .header_names =
+          [](bridge::Object self) noexcept { return bridge::lend(static_cast<Router*>(self)->lent_names_); },
+  };
 }
 
 }  // namespace wherry::spin

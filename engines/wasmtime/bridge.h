@@ -664,8 +664,9 @@ struct RoutedRequest {
   Permit permit;
 };
 
-struct HeaderField {
-  Text name;
+struct RoutedHeader {
+  // Its place among the router's names.
+  uint32_t name;
   Text value;
 };
 
@@ -673,7 +674,8 @@ struct HeaderField {
 struct RouterTable {
   Object object;
   // It puts the headers of its answer, or those that the request is to have instead of its own.
-  Routing (*route)(Object, const RoutedRequest*, Sink<HeaderField>);
+  Routing (*route)(Object, const RoutedRequest*, Sink<RoutedHeader>);
+  Slice<Text> (*header_names)(Object);
 };
 
 // What a request is for.
@@ -954,6 +956,11 @@ struct WatchedHead {
   Text user_agent;
   Text traceparent;
   Text tracestate;
+};
+
+struct HeaderField {
+  Text name;
+  Text value;
 };
 
 struct WatchedEnd {

@@ -36,13 +36,14 @@ struct Routed {
 Routed send(const Router& router, std::string_view target, std::string_view authority = "example.com",
             bridge::Permit permit = {}, const std::string& client = "10.0.0.7") {
   Routed routed;
-  const auto add = [](void* into, bridge::HeaderField field) {
-    static_cast<Routed*>(into)->headers.emplace(field.name, field.value);
+  auto add = [&](bridge::RoutedHeader header) {
+    routed.headers.emplace(router.header_names().at(header.name), header.value);
   };
+  const auto call = [](void* into, bridge::RoutedHeader header) { (*static_cast<decltype(add)*>(into))(header); };
   const bridge::Routing routing =
       router.route({bridge::lend_text(authority), bridge::lend_text(target),
                     std::bit_cast<bridge::Address>(parse_address(client).value()), 4711, permit},
-                   {&routed, add});
+                   {&add, call});
   return {routing.status, routing.handler, std::string(routing.body), routed.headers};
 }
 

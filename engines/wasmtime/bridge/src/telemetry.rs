@@ -66,13 +66,6 @@ pub struct HeaderField {
     value: Text,
 }
 
-impl HeaderField {
-    /// None if HTTP cannot carry it.
-    pub fn to_header(&self) -> Option<(HeaderName, HeaderValue)> {
-        HeaderName::from_bytes(self.name.bytes()).ok().zip(HeaderValue::from_bytes(self.value.bytes()).ok())
-    }
-}
-
 /// A POST to the collector.
 #[repr(C)]
 pub struct SpanBatch {
@@ -210,7 +203,10 @@ impl Watch {
             tracestate: header(headers, const { HeaderName::from_static("tracestate") }),
         };
         let mut replacements = Vec::new();
-        let mut replace = |field: HeaderField| replacements.extend(field.to_header());
+        let mut replace = |field: HeaderField| {
+            let name = HeaderName::from_bytes(field.name.bytes()).ok();
+            replacements.extend(name.zip(HeaderValue::from_bytes(field.value.bytes()).ok()));
+        };
         let object = Sink::lend(&mut replace, |sink| (table.begin)(table.object, &head, sink));
         for (name, value) in replacements {
             _ = request.headers_mut().try_insert(name, value);

@@ -77,7 +77,7 @@ pub async fn dispatch(
 ) -> (Response<WasiBody>, Option<Arc<Turn>>) {
     let Some(uri) = absolute_uri(&request) else { return (refusal(StatusCode::BAD_REQUEST), None) };
     *request.uri_mut() = uri;
-    let handler = match label.server.spec.router.route(&mut request, arrival.client, arrival.permit) {
+    let handler = match label.server.router.route(&mut request, arrival.client, arrival.permit) {
         Routed::Handler(handler) => handler,
         Routed::Answer(response) => return (response, None),
     };

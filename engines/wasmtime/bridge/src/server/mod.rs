@@ -17,6 +17,7 @@ mod upload;
 use crate::ffi::{Slice, Status, status};
 use crate::linked::LinkedComponent;
 use instances::Instances;
+use routing::Router;
 use state::{Phase, Server, ServerSpec};
 use std::os::fd::{FromRawFd, RawFd};
 use std::sync::atomic::AtomicU64;
@@ -48,6 +49,7 @@ pub extern "C" fn wherry_serve(
         let ticker = Ticker::start(settings.time_slice.get(), &spec.admission, &spec.change_over)?;
         let server = &*Box::leak(Box::new(Server {
             spec,
+            router: Router::new(spec.router),
             instances: Instances::new(handlers.items().to_vec(), spec.code, &spec.admission, ticker),
             phase: watch::Sender::new(Phase::Serving),
             next_request: AtomicU64::new(0),

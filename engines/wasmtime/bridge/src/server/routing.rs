@@ -1,11 +1,10 @@
 //! The table of a router, which gives a request to one of several handlers or answers it.
 
-use crate::ffi::{Address, Object, Sink, Text};
+use crate::ffi::{Address, Object, Sink, Slice, Text};
 use crate::permits::{Permit, Way};
-use crate::telemetry::HeaderField;
 use bytes::Bytes;
 use http::uri::{Authority, PathAndQuery};
-use http::{Request, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use std::net::SocketAddr;
 use wasmtime_wasi_http::WasiBody;
@@ -28,13 +27,27 @@ pub struct Routing {
     body: Text,
 }
 
+#[repr(C)]
+pub struct RoutedHeader {
+    /// Its place among the router's names.
+    name: u32,
+    value: Text,
+}
+
 /// With a null object every request goes to the only handler.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RouterTable {
     object: Object,
     /// It puts the headers of its answer, or those that the request is to have instead of its own.
-    route: extern "C" fn(Object, &RoutedRequest, Sink<HeaderField>) -> Routing,
+    route: extern "C" fn(Object, &RoutedRequest, Sink<RoutedHeader>) -> Routing,
+    header_names: extern "C" fn(Object) -> Slice<Text>,
+}
+
+pub struct Router {
+    table: RouterTable,
+    /// Static, so that a request's copy costs nothing. None for one that HTTP cannot carry.
+    names: Vec<Option<HeaderName>>,
 }
 
 pub enum Routed {
@@ -44,9 +57,19 @@ pub enum Routed {
 
 pub const FROM_CLIENT: Permit = Permit { way: Way::Network, handler: 0 };
 
-impl RouterTable {
+impl Router {
+    pub fn new(table: RouterTable) -> Self {
+        let for_good = |name: &Text| {
+            let checked = HeaderName::from_bytes(name.bytes()).ok()?;
+            Some(HeaderName::from_static(checked.as_str().to_owned().leak()))
+        };
+        let names = (!table.object.0.is_null()).then(|| (table.header_names)(table.object));
+        Self { table, names: names.iter().flat_map(Slice::items).map(for_good).collect() }
+    }
+
     pub fn route(&self, request: &mut Request<WasiBody>, client: SocketAddr, permit: Permit) -> Routed {
-        if self.object.0.is_null() {
+        let RouterTable { object, route, .. } = self.table;
+        if object.0.is_null() {
             return Routed::Handler(0);
         }
         let routed = RoutedRequest {
@@ -56,12 +79,21 @@ impl RouterTable {
             client_port: client.port(),
             permit,
         };
-        let mut fields = Vec::with_capacity(8);
-        let mut receive = |field: HeaderField| fields.extend(field.to_header());
-        let routing = Sink::lend(&mut receive, |sink| (self.route)(self.object, &routed, sink));
+        // The values share one buffer.
+        let (mut values, mut ends) = (Vec::with_capacity(256), Vec::with_capacity(8));
+        let mut receive = |header: RoutedHeader| {
+            values.extend_from_slice(header.value.bytes());
+            ends.push((header.name as usize, values.len()));
+        };
+        let routing = Sink::lend(&mut receive, |sink| route(object, &routed, sink));
+        let (count, values, mut start) = (ends.len(), Bytes::from(values), 0);
+        let fields = ends.into_iter().filter_map(|(name, end)| {
+            let value = values.slice(std::mem::replace(&mut start, end)..end);
+            self.names[name].clone().zip(HeaderValue::from_maybe_shared(value).ok())
+        });
 
         let Ok(status) = StatusCode::from_u16(routing.status) else {
-            _ = request.headers_mut().try_reserve(fields.len());
+            _ = request.headers_mut().try_reserve(count);
             for (name, value) in fields {
                 _ = request.headers_mut().try_insert(name, value);
             }

@@ -2,7 +2,7 @@
 
 use super::activity::ClockTable;
 use super::instances::{CodeTable, Instances};
-use super::routing::RouterTable;
+use super::routing::{Router, RouterTable};
 use super::ticker::ChangeOverTable;
 use crate::admission::AdmissionTable;
 use crate::ffi::{Milliseconds, Object, Text};
@@ -131,6 +131,7 @@ pub struct ServerSpec {
 
 pub struct Server {
     pub spec: &'static ServerSpec,
+    pub router: Router,
     pub instances: Instances,
     pub phase: watch::Sender<Phase>,
     pub next_request: AtomicU64,
