@@ -30,6 +30,10 @@ SELECTIONS = {
         f"{COMPONENTS}/test_http_pressure.py::test_serves_where_the_pool_cannot_be_reserved",
         *("-k", "not 0.3"),
     ],
+    "spin": [
+        "tests/e2e/spin/test_routing.py::test_each_sdk_gets_the_request_with_spins_headers[sdk5]",
+        "tests/e2e/spin/test_key_value.py::test_a_default_store_is_made_at_its_first_use_and_outlives_the_container",
+    ],
 }
 
 
@@ -49,7 +53,8 @@ def machine(packaged, tmp_path_factory):
         for built in guest("probe.c"), native("probe.c", "aarch64"):
             shutil.copytree(built.parent, deps / "built" / built.parent.name)
         shutil.copytree(components.rust("handler").parent, deps / "rust-components")
-        shutil.copytree(need("protocols"), deps / "protocols")
+        for recipe in "protocols", "spin-rust":
+            shutil.copytree(need(recipe), deps / recipe)
         shutil.unpack_archive(packaged.tarball, folder / "exchange/usr/local")
         code, output = running.run(["cp", "-r", f"{EXCHANGE}/deps", f"{EXCHANGE}/usr", "/"], ENV, timeout=600)
         assert code == 0, output
