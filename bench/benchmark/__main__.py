@@ -37,6 +37,7 @@ IN_ORDER: list[Measure] = [
     services.outgoing,
     stores.keyvalue,
     spin.apps,
+    spin.interfaces,
     execution.compute,
     execution.files,
     execution.wasmedge,

@@ -6,12 +6,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from support import components, spin
 from support.cri import NAMESPACE, NODE
 from support.deps import shim_path
 from support.guests import unique
+from support.postgres import Postgres
+from support.redis import Redis
 
 from ..contenders import Contenders, Shim, in_turn
 from ..footprint import Footprint
@@ -24,6 +26,17 @@ SPIN = "Spin's shim"
 WASMTIME = "Wasmtime shim"
 ROUTES = ["/...", "/api/users/:id", "/api/orders/...", "/static/...", "/admin"]
 PATHS = ["/", "/api/users/7", "/api/orders/7/items", "/static/app.js", "/admin"]
+CALLS = {
+    "a file of 10 KB": spin.action("read", file="/page.html"),
+    "a call to another component": spin.action("fetch", url="http://part1.spin.internal/"),
+    "a key-value write": spin.action("kv-set", key="key", value="x" * 100),
+    "a key-value read": spin.action("kv-get", key="key"),
+    "a SQLite query": spin.action("sqlite", sql="SELECT ?", param="a"),
+    "a Redis command": spin.action("redis", address=f"redis://{Redis.address}", command="INCR", arg="count"),
+    "a PostgreSQL query": spin.action(
+        "postgres", address=f"{Postgres.url}?sslmode=disable", sql="SELECT $1::text", param="a"
+    ),
+}
 
 
 class Pods(NamedTuple):
@@ -36,14 +49,13 @@ def distinct(wasm: Path) -> bytes:
     return unique(wasm, uuid.uuid4().hex)
 
 
-def import_app(node: Node, sources: list[bytes]) -> str:
-    """Each source has one of ROUTES."""
+def import_app(node: Node, sources: list[bytes], **settings: Any) -> str:
+    """Each source has one of ROUTES, and `settings` in its table."""
     name = f"wherry.test/spin:{uuid.uuid4().hex}"
-    text = spin.manifest(*(spin.component(f"part{index}", route=route) for index, route in enumerate(ROUTES)))
-    files = {f"part{index}.wasm": source for index, source in enumerate(sources)}
-    node.containerd.ctr(
-        "images", "import", "--local", spin.pack(node.host.new_dir(), name, text, files), namespace=NAMESPACE
-    )
+    text = spin.manifest(*(spin.component(f"part{i}", route=route, **settings) for i, route in enumerate(ROUTES)))
+    files = {"page.html": b"x" * 10_000} | {f"part{i}.wasm": source for i, source in enumerate(sources)}
+    archive = spin.pack(node.host.new_dir(), name, text, files)
+    node.containerd.ctr("images", "import", "--local", archive, namespace=NAMESPACE)
     return name
 
 
@@ -94,9 +106,37 @@ def first_starts(shim: Shim) -> list[tuple[float, float]]:
     return [(cold.ready_after, changed.ready_after)]
 
 
+def shims_of(contenders: Contenders) -> list[Shim]:
+    return [Shim(OURS, shim_path("spin")), *([Shim(SPIN, contenders.spin_shim)] if contenders.spin_shim else [])]
+
+
+def interfaces(contenders: Contenders) -> Iterator[Row]:
+    """Requests a second of a Spin app that makes one call in each."""
+    shims, (seconds, rounds) = shims_of(contenders), contenders.load_rounds
+    with new_node(shims) as node, Redis(node.host), Postgres(node.host):
+        grants = {
+            "key_value_stores": ["default"],
+            "sqlite_databases": ["default"],
+            "allowed_outbound_hosts": ["*://*:*"],
+        }
+        image = import_app(node, [spin.guest("sdk5").read_bytes()] * len(ROUTES), files=["page.html"], **grants)
+        servers = {shim.name: start_pod(node, shim, image) for shim in shims}
+
+        def rate(path: str, shim: Shim) -> list[float]:
+            taken = load(node, servers[shim.name], seconds, path).rate
+            # The guest answers 200 even if its call fails.
+            if not (answer := get(node, servers[shim.name].port, path)[1]).startswith('{"ok"'):
+                raise RuntimeError(f"the call failed: {answer}")
+            return [taken]
+
+        for words, path in CALLS.items():
+            rates = medians(in_turn(shims, functools.partial(rate, path), rounds))
+            yield Row(f"Spin, {words}", "requests/s", rates, {SPIN: 2})
+
+
 def apps(contenders: Contenders) -> Iterator[Row]:
     """Spin apps of five components: requests a second, starts, and idle memory."""
-    shims = [Shim(OURS, shim_path("spin")), *([Shim(SPIN, contenders.spin_shim)] if contenders.spin_shim else [])]
+    shims = shims_of(contenders)
     unrouted = Shim(WASMTIME, contenders.ours.path)
     yield rate_row(contenders, [*shims, unrouted], "routed hello", components.rust("hello"), {WASMTIME: 0.9, SPIN: 2})
     yield rate_row(contenders, shims, "hello of the Rust SDK 5", spin.guest("sdk5"), {SPIN: 2})
