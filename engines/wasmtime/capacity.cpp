@@ -31,7 +31,7 @@ constexpr std::uint64_t kServerMemory = 8 * kMiB;
 constexpr std::uint64_t kSmallestRequest = 512 * kKiB;
 constexpr std::uint64_t kConnectionMemory = 32 * kKiB;
 constexpr std::uint64_t kSmallBuffer = 64 * kKiB;
-constexpr std::uint64_t kUsualStack = 24 * kKiB;
+constexpr std::uint64_t kUsualStack = 32 * kKiB;
 constexpr std::uint64_t kMostKeptResident = 4 * kMiB;
 constexpr std::uint64_t kMemoryAddresses = (4 * kGiB) + (64 * kMiB);  // Wasmtime's reservation, with its guards.
 

@@ -12,7 +12,7 @@ constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max() /
 constexpr std::uint64_t kTouchedInASlice = 16 * kMiB;  // About the most, by one thread.
 
 // The header's table.
-constexpr unsigned kForSmallGuests = 7;
+constexpr unsigned kForSmallGuests = 6;
 constexpr unsigned kBeforeShedding = 8;
 constexpr unsigned kForProbes = 9;
 

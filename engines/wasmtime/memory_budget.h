@@ -7,7 +7,7 @@
 // ceiling:
 //
 //   0  A large guest may not grow past this, and is shed if it takes more.
-//   7  A small guest starts, and grows, if it fits below this.
+//   6  A small guest starts, and grows, if it fits below this.
 //   8  A probe starts below this. Above it, some guest is shed.
 //   9  A probe grows if it fits below this, and while one runs, guests are shed only above it.
 #pragma once
