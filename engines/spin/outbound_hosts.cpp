@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "../wasmtime/clock.h"
+#include "../wasmtime/trimmed.h"
 #include "wherry/error.h"
 #include "wherry/host_patterns.h"
 #include "wherry/system.h"
@@ -28,11 +29,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kUsualPor
 }};
 
 [[noreturn]] void refuse(const std::string& cause) { throw Error(Code::InvalidArgument, cause); }
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 std::uint16_t port_in(std::string_view text) {
   std::uint16_t port = 0;

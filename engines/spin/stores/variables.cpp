@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "../../wasmtime/trimmed.h"
 #include "dotenv.h"
 #include "wherry/documents.h"
 #include "wherry/error.h"
@@ -27,12 +28,6 @@ std::string in_capitals(std::string name) {
 }
 
 std::string variable_of(const std::string& prefix, const std::string& name) { return prefix + "_" + in_capitals(name); }
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 template <typename Map>
 std::optional<std::string> value_in(const Map& values, const std::string& name) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "../trimmed.h"
 #include "wherry/error.h"
 
 namespace wherry {
@@ -18,11 +19,6 @@ constexpr std::uint16_t kRedisPort = 6379;
 // A Secret that was made from a file or by `echo` ends in a line break.
 std::string without_last(std::string_view value, std::string_view characters) {
   return std::string(value.substr(0, value.find_last_not_of(characters) + 1));
-}
-
-std::string trimmed(std::string_view value) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  return without_last(value.substr(std::min(value.find_first_not_of(kSpace), value.size())), kSpace);
 }
 
 std::string absolute_path(std::string_view variable, std::string path) {
@@ -79,7 +75,7 @@ std::vector<std::string> config_folders(const Environment& environment) {
   std::istringstream list(found == environment.end() ? "" : found->second);
   std::vector<std::string> folders;
   for (std::string folder; std::getline(list, folder, ':');) {
-    if (!trimmed(folder).empty()) folders.push_back(absolute_path(kConfigFolders, trimmed(folder)));
+    if (!trimmed(folder).empty()) folders.push_back(absolute_path(kConfigFolders, std::string(trimmed(folder))));
   }
   return folders;
 }
@@ -89,7 +85,7 @@ std::map<std::string, StorePlace> store_places(const Environment& environment) {
   for (const auto& [variable, value] : environment) {
     if (!variable.starts_with(kStorePrefix)) continue;
     const std::string label = store_label(variable.substr(kStorePrefix.size()));
-    if (!places.emplace(label, place_of(variable, trimmed(value))).second) {
+    if (!places.emplace(label, place_of(variable, std::string(trimmed(value)))).second) {
       refuse(variable, "another variable names the store " + label + " too");
     }
   }
